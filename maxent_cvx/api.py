@@ -134,7 +134,10 @@ def solve(
     0.78
     """
     _require_base(kb)
-    reading, settings = by_name(semantics), Settings(formulation, presolve, is_conic(solver), form)
+    reading, settings = (
+        by_name(semantics),
+        Settings(formulation, presolve, is_conic(solver), form, dense=not is_conic(solver)),
+    )
     tol = number("the tolerance", tol, 0, 1)
     kept = kept_rules(kb, keep)
     if keep and not repair:

@@ -145,7 +145,7 @@ class BranchAndBound:
     def _solved(self, case: Case, matrix: Floats, offsets: Floats, guess: Floats | None, penalty: float) -> Solution:
         """Maximise the entropy under the linear rules, with these further rows at least 0."""
         linear, own = case.system.linear, np.zeros(len(offsets))
-        matrix = np.concatenate([case.system.coefficients, matrix]) * case.circuit.occurring
+        matrix = np.concatenate([case.system.coefficients, matrix]) * case.engine.occurring
         offsets = np.concatenate([np.zeros(len(linear.rows)), offsets])
         lower = np.concatenate([np.where(linear.inequalities, 0, -_PENALTY), own])
         upper = np.full(len(offsets), penalty)
@@ -210,7 +210,7 @@ def _kills_a_premise(box: Box) -> bool:
         if high < 1:
             rows.append(Row(stating(high, *both, sign=-1), both, "upper"))
     try:
-        face = smallest_face(case.system.linear.with_rows(rows), case.circuit)
+        face = smallest_face(case.system.linear.with_rows(rows), case.engine)
     except InconsistentError:
         return True
-    return not premises(face.circuit.occurring)[box.instances.pairs].all()
+    return not premises(face.engine.occurring)[box.instances.pairs].all()

@@ -11,8 +11,9 @@ import numpy as np
 
 from maxent_cvx.arrays import Bools, Floats, Ints
 from maxent_cvx.averaging.system import NonlinearSystem, premises
-from maxent_cvx.circuits.passes import Flow
-from maxent_cvx.circuits.support import restricted
+from maxent_cvx.circuits.engines import weigh
+from maxent_cvx.circuits.passes import Flow, Weighing
+from maxent_cvx.circuits.support import avoiding
 from maxent_cvx.circuits.theory import Theory
 from maxent_cvx.errors import InconsistentError
 from maxent_cvx.solvers.certificate import row_errors
@@ -36,11 +37,11 @@ class Case:
     def __init__(self, system: NonlinearSystem, theory: Theory, face: Face) -> None:
         self.system, self.face = system, face
         self.theory = replace(theory, cuts=theory.cuts + face.cuts)
-        self.circuit = self.face.circuit
-        dense = self.circuit.option_count * system.size <= _DENSE_CELLS
-        self.counts: Any = self.circuit.counts.toarray() if dense else self.circuit.counts
+        self.engine = self.face.engine
+        dense = self.engine.option_count * system.size <= _DENSE_CELLS
+        self.counts: Any = self.engine.counts.toarray() if dense else self.engine.counts
         self.counts_transposed = self.counts.T
-        self.possible: Bools = premises(self.circuit.occurring) > 0
+        self.possible: Bools = premises(self.engine.occurring) > 0
         self.multipliers = folded(face.survey.point.multipliers, face.system, system.linear)
         self.relaxed = Iterate(self, system.linear.transposed @ self.multipliers)
         # Each row of a non-linear rule is sign · (one of the semantics' probabilities − bound).
@@ -48,7 +49,7 @@ class Case:
         rows = []
         for reading in system.readings:
             start = self.spans[-1].stop if self.spans else 0
-            count = len(system.semantics.probabilities(reading.masses(self.circuit.occurring.astype(float))))
+            count = len(system.semantics.probabilities(reading.masses(self.engine.occurring.astype(float))))
             self.spans.append(slice(start, start + count))
             lower, upper = reading.rule.bounds
             sides = []
@@ -64,11 +65,11 @@ class Case:
     @property
     def bound(self) -> float:
         """No model of this case, or of one with more vanishing premises, has a higher entropy."""
-        return float(self.face.survey.point.value) + self.circuit.offset
+        return float(self.face.survey.point.value) + self.engine.offset
 
     @property
     def key(self) -> bytes:
-        return self.circuit.occurring.tobytes()  # type: ignore[no-any-return]
+        return self.engine.occurring.tobytes()  # type: ignore[no-any-return]
 
     def without(self, counts: Iterable[int]) -> Case | None:
         """The case in which these counts are 0 as well, unless the linear rules forbid that."""
@@ -77,8 +78,7 @@ class Case:
         weights[chosen] = 1
         theory = self.theory.forbidding(self.theory.counts[count] for count in chosen)
         try:
-            circuit = restricted(self.circuit, self.counts @ weights == 0)
-            return Case(self.system, theory, smallest_face(self.system.linear, circuit))
+            return Case(self.system, theory, smallest_face(self.system.linear, avoiding(self.engine, weights)))
         except InconsistentError:
             return None
 
@@ -89,14 +89,14 @@ class Case:
 class Iterate:
     """The distribution with P(ω) ∝ exp(weights · counts(ω)). Every maximum of a case has this form, or is its limit."""
 
-    def __init__(self, case: Case, weights: Floats, flow: Flow | None = None) -> None:
+    def __init__(self, case: Case, weights: Floats, flow: Weighing | None = None) -> None:
         self.case, self.weights = case, weights
-        self.flow = flow or Flow(case.circuit, case.circuit.log_size + case.counts @ weights)
+        self.flow = flow or weigh(case.engine, case.engine.log_size + case.counts @ weights)
         self.expected: Floats = case.counts_transposed @ self.flow.flows
 
     @property
     def log_z(self) -> float:
-        return float(self.flow.log_total) + self.case.circuit.offset
+        return float(self.flow.log_total) + self.case.engine.offset
 
     @property
     def entropy(self) -> float:
@@ -153,7 +153,7 @@ class Iterate:
         for reading, span, masses in zip(system.readings, case.spans, self._masses, strict=True):
             gradients[span, reading.counts] = system.semantics.gradients(masses)
         rows = np.concatenate([system.coefficients, case.signs[:, None] * gradients[case.sources]])
-        return np.where(case.circuit.occurring, rows, 0)
+        return np.where(case.engine.occurring, rows, 0)
 
     def hessian(self, multipliers: Floats) -> Floats:
         """The second derivatives of ``multipliers @ values``."""
@@ -166,11 +166,11 @@ class Iterate:
 
     def covariance(self, rows: Floats) -> Floats:
         """The covariance matrix of some weighted sums of counts."""
-        flow, counts, width = self.flow, self.case.counts, max(1, _BATCH_CELLS // self.case.circuit.option_count)
-        if len(rows) > min(width, _ONE_PASS_ROWS):
+        flow, counts, width = self.flow, self.case.counts, max(1, _BATCH_CELLS // self.case.engine.option_count)
+        if len(rows) > min(width, _ONE_PASS_ROWS) or not isinstance(flow, Flow):
             batches = (rows[start : start + width].T for start in range(0, len(rows), width))
-            return np.asarray(rows @ np.hstack([flow.covariance(batch) for batch in batches]))
-        if self.case.circuit.choice_count == 1:
+            return np.asarray(rows @ np.hstack([rows.T[:, :0], *map(flow.covariance, batches)]))
+        if flow.circuit.choice_count == 1:
             changes = counts @ rows.T - rows @ self.expected
         else:
             changes = flow.centred(counts @ rows.T)

@@ -6,7 +6,7 @@ import math
 from collections import Counter
 
 from maxent_cvx.averaging.cases import Case
-from maxent_cvx.circuits.support import exact_maximum
+from maxent_cvx.circuits.support import highest_sum
 from maxent_cvx.circuits.theory import Cut
 
 _SAME_MASS = 1e-6  # only a count whose mass is this near to a premise's is worth the exact test
@@ -44,5 +44,5 @@ def _constant(case: Case, counts: Cut, less: Cut) -> int | None:
     """The value of a difference of counts, if it is the same in all worlds."""
     weights = Counter(counts)
     weights.subtract(less)
-    highest = exact_maximum(case.circuit, weights)[0]
-    return highest if exact_maximum(case.circuit, {at: -w for at, w in weights.items()})[0] == -highest else None
+    highest = highest_sum(case.engine, weights)
+    return highest if highest_sum(case.engine, {at: -w for at, w in weights.items()}) == -highest else None

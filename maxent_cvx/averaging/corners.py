@@ -13,6 +13,7 @@ import numpy as np
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.averaging.envelopes import Box
+from maxent_cvx.circuits.circuit import Circuit
 from maxent_cvx.circuits.passes import log_sum
 from maxent_cvx.logic.worlds import grid
 
@@ -48,12 +49,12 @@ class Expansion:
         box, case = self.box, self.box.instances.case
         strays = self._prices(multipliers) * (box.upper - box.lower) / 2
         chosen = np.flatnonzero(strays)
-        if 2 ** len(chosen) * case.circuit.option_count > _MOST_CELLS:
+        if 2 ** len(chosen) * case.engine.option_count > _MOST_CELLS or not isinstance(case.engine, Circuit):
             return math.inf
         shifts = _corners(len(chosen)) * strays[chosen, None]
         changes = case.counts @ (box.instances.supposing[chosen] / self._masses[chosen, None]).T
-        scores = (case.circuit.log_size + case.counts @ weights)[:, None] - changes @ shifts
-        totals = log_sum(case.circuit, scores)[1][-1] + shifts.sum(axis=0)
+        scores = (case.engine.log_size + case.counts @ weights)[:, None] - changes @ shifts
+        totals = log_sum(case.engine, scores)[1][-1] + shifts.sum(axis=0)
         return float(totals[1:].max() - totals[0])
 
 

@@ -22,7 +22,7 @@ def doubted(point: Iterate, tol: float) -> Weighted:
     independent. Where they are not, they may force worlds to be null that keep a probability of the order of rounding.
     """
     case, tangent = point.case, Tangent(point)
-    doubts = [shifting(case.circuit, tangent.step()[0] + tangent.restoring, "the search has not settled it")]
+    doubts = [shifting(case.engine, tangent.step()[0] + tangent.restoring, "the search has not settled it")]
     if tangent.degenerate or not case.face.proved:
         everything = dict.fromkeys(range(case.system.size), 0.0)
         cause = "its premise is all but impossible, and under this semantics floats cannot prove whether it is"

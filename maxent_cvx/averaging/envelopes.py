@@ -62,7 +62,7 @@ class Instances:
     @cached_property
     def twins(self) -> Ints:
         """A label for each probability, then for each complement. *Twins*, which are one ratio, share theirs."""
-        columns = self.case.circuit.counts[:, np.concatenate([2 * self.pairs, 2 * self.pairs + 1])].T.tocsr()
+        columns = self.case.engine.counts[:, np.concatenate([2 * self.pairs, 2 * self.pairs + 1])].T.tocsr()
         keys = [(row.indices.tobytes(), row.data.tobytes()) for row in columns]
         ratios = list(zip(keys, keys[len(self.pairs) :] + keys[: len(self.pairs)], strict=True))
         return np.array([ratios.index(ratio) for ratio in ratios], int)
@@ -71,7 +71,7 @@ class Instances:
         return self.supposing @ expected  # type: ignore[no-any-return]
 
     def whole(self) -> Box | None:
-        verified, falsified = self.case.circuit.occurring.reshape(-1, 2)[self.pairs].T
+        verified, falsified = self.case.engine.occurring.reshape(-1, 2)[self.pairs].T
         return Box(
             self,
             np.where(falsified, 0.0, 1.0),

@@ -17,6 +17,7 @@ from maxent_cvx import limits
 from maxent_cvx.arrays import Bools, Floats
 from maxent_cvx.averaging.cases import Iterate
 from maxent_cvx.averaging.steps import LEAST_KEPT, Step
+from maxent_cvx.circuits.passes import Flow
 from maxent_cvx.solvers.tolerances import SMALLEST
 
 # A row's error, relative to its scale.
@@ -142,9 +143,10 @@ class Tangent:
     @property
     def hides_a_rule(self) -> bool:
         """Whether a combination of the held rows is all but 0 in every world, as where rules differ in far digits."""
-        if not self.degenerate:
-            return False
-        changes = self.point.flow.centred(self.point.case.counts @ self._flat_rows.T)
+        flow = self.point.flow
+        if not self.degenerate or not isinstance(flow, Flow):
+            return self.degenerate  # dense tables cannot rule it out
+        changes = flow.centred(self.point.case.counts @ self._flat_rows.T)
         return bool(np.linalg.matrix_rank(changes, _VISIBLE_SPREAD) < len(self._flat_rows))
 
     @cached_property
@@ -160,7 +162,7 @@ class Tangent:
         Then the constraints gain in rank once the counts are given some `mass`.
         """
         point, weights = self.point, self.point.weights.copy()
-        increments = point.case.circuit.counts[:, counts].tocoo()
+        increments = point.case.engine.counts[:, counts].tocoo()
         weights[counts] += np.log(mass) - point.flow.log_mass(increments.row, increments.data)
         rows, ranks = point.jacobian[self.tight] / point.scales[self.tight, None], []
         for at in (point, Iterate(point.case, weights)):

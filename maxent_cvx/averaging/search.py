@@ -229,5 +229,5 @@ def _tempered(case: Case, shift: Floats) -> Floats:
 
 
 def _faint(point: Iterate) -> list[int]:
-    rare = point.case.circuit.occurring & (point.expected < _FORCED * np.repeat(point.premises, 2))
+    rare = point.case.engine.occurring & (point.expected < _FORCED * np.repeat(point.premises, 2))
     return [count for count in np.flatnonzero(rare).tolist() if count >= 2 * point.case.system.pairs[0]]

@@ -137,7 +137,7 @@ def _searched(kb: KnowledgeBase, request: _Request) -> Findings:
     return Findings(
         [Mirrored(doubted(point, request.tol), symmetry.classes, symmetry.alike(point.expected)) for point in points],
         name,
-        root.circuit.formulation,
+        root.engine.formulation,
         reason,
         Certificate(max(point.residual for point in points), bound - best.entropy, request.tol),
         bound,
@@ -168,7 +168,8 @@ def _root(kb: KnowledgeBase, request: _Request) -> tuple[Case, str]:
     system = nonlinear_system(kb, request.semantics)
     few = kb.signature.world_count <= min(_FEW_WORLDS, limits.maximum("worlds"))
     flat = few and request.settings.formulation == "auto"
-    declared = planned(system.linear, Settings("classes" if flat else request.settings.formulation))
+    dense = request.settings.dense and not request.certify
+    declared = planned(system.linear, Settings("classes" if flat else request.settings.formulation, dense=dense))
     face = supported(Split(system.linear).whole, declared).face
     return Case(system, system.linear.theory, face), "there are few worlds" if flat else declared.reason
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.averaging.cases import Case, Iterate
-from maxent_cvx.circuits.passes import Flow
+from maxent_cvx.circuits.passes import Weighing
 from maxent_cvx.errors import SolverError
 from maxent_cvx.solvers.dual import Dual
 from maxent_cvx.solvers.newton.iteration import advance, start
@@ -44,7 +44,7 @@ class Subproblem:
     def within(self, multipliers: Floats) -> Floats:
         return np.minimum(np.maximum(multipliers, self.lower), self.upper)
 
-    def at(self, multipliers: Floats, flow: Flow | None = None) -> Solution:
+    def at(self, multipliers: Floats, flow: Weighing | None = None) -> Solution:
         """The solution that some multipliers give. `flow` is their distribution, if already known."""
         point = Iterate(self.case, self.prior + multipliers @ self.matrix, flow)
         return Solution(multipliers, point, point.log_z + float(multipliers @ self.offsets))
@@ -65,9 +65,9 @@ Method = Callable[[Subproblem, Floats], Solution]
 
 def by_newton(problem: Subproblem, guess: Floats) -> Solution:
     """The package's own Newton method, on the subproblem's dual."""
-    circuit = problem.case.circuit
-    scores, cutoff = circuit.log_size + problem.case.counts @ problem.prior, problem.cutoff - circuit.offset
-    dual = Dual(circuit, problem.matrix, scores, problem.lower, problem.upper, problem.offsets, cutoff=cutoff)
+    engine = problem.case.engine
+    scores, cutoff = engine.log_size + problem.case.counts @ problem.prior, problem.cutoff - engine.offset
+    dual = Dual(engine, problem.matrix, scores, problem.lower, problem.upper, problem.offsets, cutoff=cutoff)
     point = advance(start(dual, problem.within(guess), problem.accuracy), _MOST_ITERATIONS).point
     return problem.at(point.multipliers, point.flow)
 
@@ -85,7 +85,7 @@ class Conic:
         from maxent_cvx.averaging.convexified import Convexified
         from maxent_cvx.solvers import conic
 
-        circuit, key = problem.case.circuit, (problem.case, len(guess))
+        circuit, key = problem.case.face.circuit, (problem.case, len(guess))
         if key not in self._problems:
             self._problems[key] = Convexified(circuit, len(guess), circuit.root.stop - circuit.root.start)
         stated = self._problems[key]

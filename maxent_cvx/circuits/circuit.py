@@ -110,49 +110,34 @@ class Layer:
 
 
 @dataclass(frozen=True, eq=False)
-class Circuit:
-    """The arrays of a circuit, for which these invariants hold.
+class Engine:
+    """What a circuit and a contraction share: a world is some options, whose log weights and increments add up.
 
-    - `starts` and `layer_starts` begin with 0 and rise strictly: no choice and no layer is empty.
-    - An option's children lie in earlier layers, and the root is alone in the last.
-    - Every option can be reached and leads to a world.
-    - The entries of `counts` and `children` are positive whole numbers, though they are stored as floats.
-    - No array is changed once the circuit is made, so circuits may share them.
+    The entries of `counts` are positive whole numbers, though they are stored as floats. No array is changed once an
+    engine is made, so engines may share them.
     """
 
     formulation: str
-    starts: Ints  # the first option of each choice, then the number of options
-    layer_starts: Ints  # the first choice of each layer, then the number of choices
     log_size: Floats  # the log of the number of worlds that an option stands for
     log_prior: Floats  # the log weight that it adds to each of them
     counts: csr_array  # options × counts: the increments
-    children: csr_array  # options × choices: the multiplicities
     offset: float = 0.0  # a log size that all worlds share, kept apart so that it costs no precision
-    tables: tuple[Table, ...] = ()  # children first
+    tables: tuple[Table, ...] = ()
     fixed: Mapping[Variable, int] = field(default_factory=dict)
     groups: tuple[Group, ...] = ()
 
     @property
     def option_count(self) -> int:
-        return int(self.starts[-1])
-
-    @property
-    def choice_count(self) -> int:
-        return len(self.starts) - 1
+        return len(self.log_size)
 
     @property
     def root(self) -> slice:
-        """The options of the root."""
-        return slice(int(self.starts[-2]), self.option_count)
+        """Some options of which every world takes exactly one."""
+        raise NotImplementedError
 
     @cached_property
     def log_weight(self) -> Floats:
         return self.log_size + self.log_prior
-
-    @cached_property
-    def owner(self) -> Ints:
-        """The choice of each option."""
-        return np.repeat(np.arange(self.choice_count), np.diff(self.starts))
 
     @cached_property
     def counts_transposed(self) -> Any:
@@ -162,6 +147,39 @@ class Circuit:
     def occurring(self) -> Any:
         """For each count, whether some world makes it positive."""
         return self.counts_transposed @ np.ones(self.option_count) > 0
+
+    @cached_property
+    def assigning(self) -> dict[Variable, Table]:
+        """The table that assigns each variable."""
+        return {variable: table for table in self.tables for variable in table.assigned}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Circuit(Engine):
+    """The engine that lists the options of each table. These invariants hold.
+
+    - `starts` and `layer_starts` begin with 0 and rise strictly: no choice and no layer is empty.
+    - An option's children lie in earlier layers, and the root is alone in the last. Tables follow their children.
+    - Every option can be reached and leads to a world.
+    - The entries of `children` are positive whole numbers.
+    """
+
+    starts: Ints  # the first option of each choice, then the number of options
+    layer_starts: Ints  # the first choice of each layer, then the number of choices
+    children: csr_array  # options × choices: the multiplicities
+
+    @property
+    def choice_count(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def root(self) -> slice:
+        return slice(int(self.starts[-2]), self.option_count)
+
+    @cached_property
+    def owner(self) -> Ints:
+        """The choice of each option."""
+        return np.repeat(np.arange(self.choice_count), np.diff(self.starts))
 
     @cached_property
     def layers(self) -> list[Layer]:
@@ -185,11 +203,6 @@ class Circuit:
         """For each layer, the multiplicities of its choices under all options."""
         transposed = self.children.T.tocsr()
         return [_rows(transposed, layer.choices.start, layer.choices.stop) for layer in self.layers]
-
-    @cached_property
-    def assigning(self) -> dict[Variable, Table]:
-        """The table that assigns each variable."""
-        return {variable: table for table in self.tables for variable in table.assigned}
 
     def __repr__(self) -> str:
         return f"<Circuit {self.formulation}: {self.option_count:,} options of {self.choice_count:,} choices>"

@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
@@ -15,10 +16,11 @@ from scipy.sparse import csc_array, csr_array, eye_array
 
 from maxent_cvx.arrays import Floats, Ints, Numbers
 from maxent_cvx.circuits.arithmetic import along, midpoints, product
-from maxent_cvx.circuits.circuit import Circuit, Layer
+from maxent_cvx.circuits.circuit import Circuit, Engine, Layer
 
 SAFE_FROM_UNDERFLOW = 1e-200  # a sum of flows below this may have lost terms, so it is taken in logarithms
-_LOWEST_LOG = -1e300  # stands in for −∞ where that would be subtracted from itself
+LOWEST_LOG = -1e300  # stands in for −∞ where that would be subtracted from itself
+NEGLIGIBLE_LOG_SHARE = 6.0  # an option whose log share is k times this below 0 may change k + 1 times as much
 _FEW_SCORES = 256  # up to here one call of a slow ufunc beats five calls of fast ones
 _LARGEST_EXACT_LOG = 1e8  # log weights below this round off less than any tolerance
 _NEGLIGIBLE_FLOW = 1e-16
@@ -56,7 +58,7 @@ def log_sum(circuit: Circuit, scores: Numbers) -> tuple[Numbers, Numbers]:
     def combine(layer: Layer, totals: Numbers) -> Any:
         if totals.size <= _FEW_SCORES and totals.dtype != object:
             return np.logaddexp.reduceat(totals, layer.starts)
-        highest = midpoints(np.maximum(layer.reduce(np.maximum, totals), _LOWEST_LOG))
+        highest = midpoints(np.maximum(layer.reduce(np.maximum, totals), LOWEST_LOG))
         shifted = totals - highest[layer.owner]
         return np.log(layer.reduce(np.add, np.exp(shifted, out=shifted))) + highest
 
@@ -64,18 +66,79 @@ def log_sum(circuit: Circuit, scores: Numbers) -> tuple[Numbers, Numbers]:
         return upward(circuit, scores, combine)
 
 
-class Flow:
-    """The distribution in which a world weighs exp(its score).
+class Weighing(ABC):
+    """The distribution in which a world of an engine weighs exp(its score).
 
-    An option's *share* is its probability given its choice; the shares of a choice sum to 1. Its *flow* is the expected
-    number of times that a world takes it. `log_total` is log Z, but for the circuit's offset.
+    An option's *flow* is the expected number of times that a world takes it. `log_total` is log Z, but for the engine's
+    offset. `log_shares` are scores of the same distribution whose total weight is 1.
     """
 
+    engine: Engine
+    log_total: Any
+    log_shares: Numbers
+
+    @cached_property
+    @abstractmethod
+    def flows(self) -> Numbers: ...
+
+    @cached_property
+    @abstractmethod
+    def log_flows(self) -> Floats:
+        """The logarithms of the flows, also of those that are too small for floats."""
+
+    @cached_property
+    @abstractmethod
+    def entropy(self) -> float: ...
+
+    @cached_property
+    def rounding(self) -> float:
+        """About how far rounding moves a probability, where that is more than usual."""
+        return 0.0
+
+    @abstractmethod
+    def covariance_with(self, scores: Numbers) -> Numbers:
+        """The covariance of each count with a world's score."""
+
+    @abstractmethod
+    def reach(self, scores: Numbers) -> float:
+        """The most by which further scores change an option's log share. A negligible one may change more."""
+
+    @abstractmethod
+    def distance(self, other: Weighing) -> float:
+        """About how far a conditional probability can be from that in another distribution on the same engine."""
+
+    def log_mass(self, options: Ints, weights: Any = 1.0) -> float:
+        """The logarithm of a weighted sum of flows, however small."""
+        total = float(np.sum(self.flows[options] * weights))
+        if total > SAFE_FROM_UNDERFLOW:
+            return math.log(total)
+        if not len(options):
+            return -math.inf
+        return float(np.logaddexp.reduce(self.log_flows[options] + np.log(weights)))
+
+    @cached_property
+    def expected(self) -> Numbers:
+        """The expected value of each count."""
+        return product(self.engine.counts_transposed, self.flows)  # type: ignore[no-any-return]
+
+    def log_expected(self, counts: Any) -> Floats:
+        """The logarithms of the expected values of the counts at some positions, however small."""
+        increments = self.engine.counts[:, counts].T.tocsr()
+        return np.array([self.log_mass(count.indices, count.data) for count in increments])
+
+    def covariance(self, weights: Numbers) -> Numbers:
+        """The covariance of each count with a weighted sum of counts."""
+        return self.covariance_with(product(self.engine.counts, weights))
+
+
+class Flow(Weighing):
+    """A distribution on a circuit. An option's *share* is its probability given its choice."""
+
     def __init__(self, circuit: Circuit, scores: Numbers) -> None:
-        self.circuit = circuit
+        self.engine = self.circuit = circuit
         totals, self._values = log_sum(circuit, scores)
         self.log_total = self._values[-1]
-        totals -= np.maximum(self._values, _LOWEST_LOG)[circuit.owner]
+        totals -= np.maximum(self._values, LOWEST_LOG)[circuit.owner]
         self.log_shares = totals
 
     @property
@@ -92,7 +155,7 @@ class Flow:
 
     @cached_property
     def rounding(self) -> float:
-        """About how far rounding moves a share. Log weights grow with the square of a population, and it with them."""
+        """Log weights grow with the square of a population, and their rounding with them."""
         if np.abs(self._values).max() < _LARGEST_EXACT_LOG:
             return 0.0
         sizes = np.abs(np.where(self.flows > _NEGLIGIBLE_FLOW, self._values[self.circuit.owner], 0))
@@ -106,35 +169,15 @@ class Flow:
 
     @cached_property
     def log_flows(self) -> Floats:
-        """The logarithms of the flows, also of those that are too small for floats."""
         circuit, result = self.circuit, self.log_shares.copy()
         for layer, parents in zip(circuit.layers[-2::-1], circuit.parents[-2::-1], strict=True):
             inflows = np.logaddexp.reduceat(np.log(parents.data) + result[parents.indices], parents.indptr[:-1])
             result[layer.options] += inflows[layer.owner]
         return result
 
-    def log_mass(self, options: Ints, weights: Any = 1.0) -> float:
-        """The logarithm of a weighted sum of flows, however small."""
-        total = float(np.sum(self.flows[options] * weights))
-        if total > SAFE_FROM_UNDERFLOW:
-            return math.log(total)
-        if not len(options):
-            return -math.inf
-        return float(np.logaddexp.reduce(self.log_flows[options] + np.log(weights)))
-
-    @cached_property
-    def expected(self) -> Numbers:
-        """The expected value of each count."""
-        return product(self.circuit.counts_transposed, self.flows)  # type: ignore[no-any-return]
-
-    def log_expected(self, counts: Any) -> Floats:
-        """The logarithms of the expected values of the counts at some positions, however small."""
-        increments = self.circuit.counts[:, counts].T.tocsr()
-        return np.array([self.log_mass(count.indices, count.data) for count in increments])
-
     @cached_property
     def entropy(self) -> float:
-        surprise = self.circuit.log_size - np.maximum(self.log_shares, _LOWEST_LOG)
+        surprise = self.circuit.log_size - np.maximum(self.log_shares, LOWEST_LOG)
         return max(0.0, self.circuit.offset + float(np.sum(self.flows * surprise)))
 
     def centred(self, scores: Numbers) -> Numbers:
@@ -161,15 +204,17 @@ class Flow:
                 sources[layer.options] += inflows
         return sources
 
-    def covariance(self, weights: Numbers) -> Numbers:
-        """The covariance of each count with a weighted sum of counts."""
-        return self.covariance_with(product(self.circuit.counts, weights))
-
     def covariance_with(self, scores: Numbers) -> Numbers:
-        """The covariance of each count with a world's score."""
         changes = self.centred(scores)
         changes *= along(self.flows, changes)
         return product(self.circuit.counts_transposed, self.spread(changes))  # type: ignore[no-any-return]
+
+    def reach(self, scores: Numbers) -> float:
+        changes = np.array(self.centred(scores), float)
+        return float(np.max(np.abs(changes) / (1 - np.array(self.log_shares, float) / NEGLIGIBLE_LOG_SHARE)))
+
+    def distance(self, other: Weighing) -> float:
+        return float(np.max(np.abs(np.exp(other.log_shares) - np.exp(self.log_shares))))
 
     @cached_property
     def _averaging(self) -> csr_array:

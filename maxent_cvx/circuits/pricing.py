@@ -9,16 +9,17 @@ import numpy as np
 
 from maxent_cvx.arrays import Bools, Floats
 from maxent_cvx.circuits.arithmetic import product
-from maxent_cvx.circuits.circuit import Circuit
+from maxent_cvx.circuits.circuit import Circuit, Engine
+from maxent_cvx.circuits.engines import ceiling
 from maxent_cvx.circuits.passes import SAFE_FROM_UNDERFLOW, downward, maximum
 from maxent_cvx.circuits.support import exact_maximum, first_options, restricted
 
 _NEAR_TIE = 1e-9  # far above the relative error of a sum in floats
 
 
-def highest(circuit: Circuit, weights: Floats) -> float:
-    """The highest weighted sum of counts in any world."""
-    return float(maximum(circuit, circuit.counts @ weights)[1][-1])
+def highest(engine: Engine, weights: Floats) -> float:
+    """The highest weighted sum of counts in any world. A contraction gives a quick bound from above."""
+    return ceiling(engine, engine.counts @ weights)
 
 
 def best_world(circuit: Circuit, weights: Floats) -> Floats:

@@ -5,14 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from maxent_cvx.arrays import Bools, Floats, Ints, Numbers
 from maxent_cvx.circuits.arithmetic import fractions, integers, product
-from maxent_cvx.circuits.circuit import Circuit
-from maxent_cvx.circuits.passes import downward, log_sum, maximum, upward
+from maxent_cvx.circuits.circuit import Circuit, Engine
+from maxent_cvx.circuits.contraction import Contraction
+from maxent_cvx.circuits.engines import listed
+from maxent_cvx.circuits.passes import downward, maximum, upward
 from maxent_cvx.circuits.theory import Cut, NoWorldError, Theory
 
 _WHOLE_FLOATS = 2**52  # below this, floats hold whole numbers and their sums exactly
@@ -32,6 +35,16 @@ def exact_maximum(circuit: Circuit, cut: Cut) -> tuple[int, Bools]:
         weights = weights.astype(float)
     totals, values = maximum(circuit, product(circuit.counts, weights))
     return int(values[-1]), totals == values[circuit.owner]
+
+
+def highest_sum(engine: Engine, cut: Cut) -> int:
+    """The highest value of a weighted sum of counts. A contraction is listed only if floats would round it."""
+    if isinstance(engine, Contraction):
+        weights = np.zeros(engine.counts.shape[1])
+        weights[list(cut)] = list(cut.values())
+        if engine.ceiling(engine.counts @ np.abs(weights)) < _WHOLE_FLOATS:
+            return int(engine.maximum(engine.counts @ weights))
+    return exact_maximum(listed(engine), cut)[0]
 
 
 def after_cut(circuit: Circuit, cut: Cut) -> Circuit:
@@ -97,9 +110,21 @@ def restricted(circuit: Circuit, allowed: Bools) -> Circuit:
     )
 
 
-def log_world_count(circuit: Circuit) -> float:
-    """The logarithm of the number of the circuit's worlds."""
-    return circuit.offset + float(log_sum(circuit, circuit.log_size)[1][-1])
+def avoiding(engine: Engine, counts: Floats) -> Engine:
+    """The engine of the worlds in which the counts that are marked with 1 are 0."""
+    allowed = engine.counts @ counts == 0
+    if not isinstance(engine, Contraction):
+        return restricted(listed(engine), allowed)
+    fewer = replace(
+        engine, log_size=np.where(allowed, engine.log_size, -np.inf), listing=partial(_listed_avoiding, engine, counts)
+    )
+    if not fewer.possible.any():
+        raise NoWorldError
+    return fewer
+
+
+def _listed_avoiding(contraction: Contraction, counts: Floats) -> Circuit:
+    return listed(avoiding(contraction.listed, counts))
 
 
 def first_options(circuit: Circuit, marked: Bools) -> Ints:
@@ -117,13 +142,13 @@ def relative(circuit: Circuit, scores: Numbers, chosen: Ints) -> tuple[Numbers, 
     return totals - values[circuit.owner], values[-1]
 
 
-def weighted_counts(circuit: Circuit, weights: Numbers) -> Floats:
+def weighted_counts(engine: Engine, weights: Numbers) -> Floats:
     """The log factor that weights of counts give each option.
 
     Weights that are fractions may be huge and cancel. They are summed exactly, and only differences are rounded.
     """
-    if weights.dtype != object:
-        return circuit.counts @ weights  # type: ignore[no-any-return]
+    if weights.dtype != object or not isinstance(circuit := engine, Circuit):
+        return engine.counts @ np.asarray(weights, float)  # type: ignore[no-any-return]
     exact = fractions(weights)
     denominator = math.lcm(*(weight.denominator for weight in exact))
     totals, values = maximum(circuit, product(circuit.counts, integers(exact * denominator)))

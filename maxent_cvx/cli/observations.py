@@ -16,7 +16,9 @@ def with_evidence(
     loaded: Any, evidence: str | None, closed: str | None, given: Sequence[str]
 ) -> tuple[Any, list[Count], Report]:
     """The base or network with the evidence's constants, the counts that are observed to be 0, and what is closed."""
-    facts = load(evidence, format="db") if evidence else Evidence()
+    facts = Evidence()
+    if evidence:
+        facts = load(evidence, format="evid" if evidence.lower().endswith(".evid") else "db")
     loaded, forbidden = observations(loaded, facts, closed or (), given)
     names = [count.name for count in forbidden if isinstance(count, Closure)]
     note = f"closed: {', '.join(names)}; in other predicates," if names else "closed: no predicate, so"

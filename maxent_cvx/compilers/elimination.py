@@ -12,22 +12,32 @@ from maxent_cvx.logic.formulas import Variable
 
 Link = tuple[Bucket, int]
 
+# The most neighbours that a variable may have. Hard formulas can leave few rows in a very wide table.
+WIDEST, WIDEST_IF_HARD = 48, 256
 _SMALL_TABLE = 2048
 _TABLE_OVERHEAD = 16  # what a table costs beyond its rows, in rows
 
 
-def widest(hard: bool) -> int:
-    """The most neighbours that a variable may have. Hard formulas can leave few rows in a very wide table."""
-    return 256 if hard else 48
+def widest(factors: Sequence[Factor]) -> int:
+    return WIDEST_IF_HARD if any(factor.role == FORBIDDEN for factor in factors) else WIDEST
 
 
 def eliminate(
     factors: Sequence[Factor], links: Sequence[Link], variables: Collection[Variable], space: Space
 ) -> Bucket:
     """The top bucket of a plan that assigns `variables`. The other variables that occur are its separator."""
-    hard = [factor for factor in factors if factor.role == FORBIDDEN]
     scopes = [factor.scope for factor in factors] + [child.separator for child, _ in links]
-    order = elimination_order(scopes, variables, space, widest(bool(hard)))
+    order = (
+        list(variables)
+        if len(variables) < 2
+        else elimination_order(scopes, variables, space, widest(factors)).variables
+    )
+    return buckets_along(order, factors, links, space)
+
+
+def buckets_along(order: Sequence[Variable], factors: Sequence[Factor], links: Sequence[Link], space: Space) -> Bucket:
+    """The same, for variables that are in order."""
+    hard = any(factor.role == FORBIDDEN for factor in factors)
     position, end = {variable: at for at, variable in enumerate(order)}, len(order)
 
     def first(scope: tuple[Variable, ...]) -> int:

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from maxent_cvx import limits
+from maxent_cvx.circuits.circuit import Circuit
 from maxent_cvx.circuits.theory import Theory
 from maxent_cvx.compilers.closure import closing
-from maxent_cvx.compilers.elimination import eliminate, widest
+from maxent_cvx.compilers.elimination import WIDEST, WIDEST_IF_HARD, buckets_along, widest
 from maxent_cvx.compilers.factors import (
     FORBIDDEN,
     Factor,
@@ -22,8 +23,9 @@ from maxent_cvx.compilers.factors import (
     soft_factors,
 )
 from maxent_cvx.compilers.narrowing import WIDE, Narrower
-from maxent_cvx.compilers.ordering import TooWideError, elimination_order
-from maxent_cvx.compilers.plans import CountsTooLargeError, Plan, culprits
+from maxent_cvx.compilers.ordering import MOST_TRIES, Order, TooWideError, elimination_order
+from maxent_cvx.compilers.plans import SMALL_ENOUGH, CountsTooLargeError, Plan, culprits
+from maxent_cvx.compilers.values import with_fewer_values
 from maxent_cvx.errors import InputError
 from maxent_cvx.logic.conditionals import Count
 from maxent_cvx.logic.formulas import Formula, Quantifier, Variable, leaves, subformulas
@@ -33,11 +35,30 @@ from maxent_cvx.logic.signature import Signature
 # Grounding takes long, so a few individuals are tried first: the whole is at least as large as their part.
 _TRIAL_INSTANCES = 6000  # to see whether any plan is possible
 _RIVAL_TRIAL_INSTANCES = 1000  # to see whether it can be smaller than another plan
+_ROWS_A_FACTOR = 2000  # what looking for fewer values and a better order costs
 _WORTH_A_TRIAL = 3  # times the instances of the trial
 
 
-def plan_factored(theory: Theory, smaller_than: float = math.inf) -> Plan:
-    """The plan. It may be refused early where it would not be `smaller_than` so many options."""
+@dataclass(frozen=True, eq=False)
+class Elimination:
+    """A theory's ground factors and an order of their variables: what both engines are built from."""
+
+    theory: Theory
+    space: Space
+    factors: list[Factor]
+    order: Order
+    fixed: Mapping[Variable, int]
+
+    def plan(self) -> Plan:
+        root = buckets_along(self.order.variables, self.factors, [], self.space)
+        return Plan("factored", self.theory, self.space, root, self.fixed)
+
+    def build(self) -> Circuit:
+        return self.plan().build()
+
+
+def factored(theory: Theory, smaller_than: float = math.inf) -> Elimination:
+    """The elimination. It may be refused early where it would not be `smaller_than` so many options."""
     if theory.needs_whole_worlds:
         raise InputError("a semantics whose counts are functions needs the formulation 'worlds' or 'classes'")
     signature, space = theory.signature, Space(theory.signature)
@@ -57,12 +78,19 @@ def plan_factored(theory: Theory, smaller_than: float = math.inf) -> Plan:
         part = _trial_factors(tried, grounder, _TRIAL_INSTANCES)
         # A chain does little to keep a table sparse, so only narrow hard formulas allow a greater width.
         sparse = any(factor.role == FORBIDDEN and not _is_wide(factor) for factor in part)
-        _require_width(part, signature, widest(sparse) // 2 + 4)
+        _require_width(part, signature, (WIDEST_IF_HARD if sparse else WIDEST) // 2 + 4)
     hard = propagate(hard + hard_factors(rest.forbidden, grounder), signature, known)
     factors = _narrowed(hard + soft_factors(theory, grounder) + unlisted, space)
+    with suppress(TooWideError):
+        if (order := _order(factors, space, most_tries=1)).rows <= SMALL_ENOUGH + _ROWS_A_FACTOR * len(factors):
+            return Elimination(theory, space, factors, order, known)
+    factors = with_fewer_values(factors, space) or factors
     with _refusing_wide(factors):
-        root = eliminate(factors, [], _variables(factors), space)
-    return Plan("factored", theory, space, root, known)
+        return Elimination(theory, space, factors, _order(factors, space), known)
+
+
+def _order(factors: list[Factor], space: Space, most_tries: int = MOST_TRIES) -> Order:
+    return elimination_order([f.scope for f in factors], _variables(factors), space, widest(factors), most_tries)
 
 
 def _variables(factors: list[Factor]) -> dict[Variable, None]:
@@ -80,7 +108,9 @@ def _narrowed(factors: list[Factor], space: Space) -> list[Factor]:
     narrow = [factor for factor in factors if not _is_wide(factor)]
     order: list[Variable] = []
     with suppress(TooWideError):  # the whole is refused later, with its cause
-        order = elimination_order([factor.scope for factor in narrow], _variables(narrow), space, widest(hard=True))
+        order = elimination_order(
+            [factor.scope for factor in narrow], _variables(narrow), space, WIDEST_IF_HARD
+        ).variables
     narrower = Narrower(space, {variable: at for at, variable in enumerate(order)})
     for factor in wide:
         limits.checkpoint("narrowing a formula over %d atoms", len(factor.scope))

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from maxent_cvx.circuits.arithmetic import integers
-from maxent_cvx.circuits.circuit import Circuit
+from maxent_cvx.circuits.circuit import Circuit, Engine
+from maxent_cvx.circuits.contraction import Contraction
+from maxent_cvx.circuits.engines import listed
 from maxent_cvx.circuits.support import with_theory
 from maxent_cvx.circuits.theory import Theory
 from maxent_cvx.logic.conditionals import Count
@@ -52,8 +55,16 @@ class Ungraded:
         plain = Theory(theory.signature, forbidden=forbidden, potentials=theory.potentials)
         return cls(theory, plain.counting(counts), sums)
 
-    def graded(self, circuit: Circuit) -> Circuit:
-        """The circuit of the original, from that of the plain theory."""
+    def graded(self, engine: Engine) -> Engine:
+        """The engine of the original, from that of the plain theory."""
+        if not isinstance(engine, Contraction):
+            return self._circuit(engine)
+        counts = csr_array(engine.counts @ self.sums)
+        log_prior = engine.log_prior + counts @ self.original.weights
+        return replace(engine, counts=counts, log_prior=log_prior, listing=partial(self._circuit, engine))
+
+    def _circuit(self, plain: Engine) -> Circuit:
+        circuit = listed(plain)
         return with_theory(replace(circuit, counts=csr_array(circuit.counts @ self.sums)), self.original)
 
 

@@ -6,6 +6,8 @@ import heapq
 import math
 import random
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
 from maxent_cvx import limits
 from maxent_cvx.compilers.factors import Space
@@ -13,7 +15,7 @@ from maxent_cvx.logic.formulas import Variable
 
 _HUB = 48  # with more neighbours than this, counting the fill is not worth its cost
 _ROWS_A_TRY = 2000  # what one more try costs for each variable, in rows of tables
-_MOST_TRIES = 40
+MOST_TRIES, _MOST_ELIMINATED = 40, 8000  # the second counts the variables of all tries
 
 
 class TooWideError(Exception):
@@ -23,12 +25,22 @@ class TooWideError(Exception):
         self.clique = clique
 
 
+class Order(NamedTuple):
+    """The variables in the order of their elimination. Their tables have so many `rows` in all."""
+
+    rows: int
+    width: int
+    variables: list[Variable]
+
+
 def elimination_order(
-    scopes: Iterable[tuple[Variable, ...]], variables: Collection[Variable], space: Space, widest: int
-) -> list[Variable]:
+    scopes: Iterable[tuple[Variable, ...]],
+    variables: Collection[Variable],
+    space: Space,
+    widest: int,
+    most_tries: int = MOST_TRIES,
+) -> Order:
     """An order for `variables`. Others that occur in the scopes stay to the end."""
-    if len(variables) < 2:
-        return list(variables)
     number = {variable: at for at, variable in enumerate(variables)}
     graph: list[set[int]] = [set() for _ in number]
     for scope in dict.fromkeys(scopes):
@@ -39,23 +51,28 @@ def elimination_order(
     for member, neighbours in enumerate(graph):
         neighbours.discard(member)
     names, sizes = list(number), space.shape(number)
-    rows, order = _greedy(graph, names, sizes, range(len(variables)), widest)
+    rows, width, order = _greedy(graph, names, sizes, range(len(variables)), widest)
     # Ties decide much, so large tables pay for further tries that break them otherwise.
     shuffler, tries = random.Random(0), 1
-    while tries < min(_MOST_TRIES, rows / (_ROWS_A_TRY * len(variables)), 4000 / len(variables)):
+    while rows > tries * _ROWS_A_TRY * len(variables) and tries < min(most_tries, _MOST_ELIMINATED / len(variables)):
         tries += 1
         ranks = shuffler.sample(range(len(variables)), len(variables))
-        try:
-            rows, order = min((rows, order), _greedy(graph, names, sizes, ranks, widest))
-        except TooWideError:
-            continue
-    return [names[member] for member in order]
+        with suppress(TooWideError):
+            rows, width, order = min((rows, width, order), _greedy(graph, names, sizes, ranks, widest, tries % 2 == 0))
+    return Order(rows, width, [names[member] for member in order])
 
 
 def _greedy(
-    start: list[set[int]], names: list[Variable], sizes: tuple[int, ...], ranks: Sequence[int], widest: int
-) -> tuple[int, list[int]]:
-    """The rows of all tables, and the order."""
+    start: list[set[int]],
+    names: list[Variable],
+    sizes: tuple[int, ...],
+    ranks: Sequence[int],
+    widest: int,
+    weighted: bool = False,
+) -> tuple[int, int, list[int]]:
+    """The rows of all tables, the width, and the order. If `weighted`, an edge costs its ends' sizes multiplied."""
+    weighted &= len(set(sizes)) > 1
+    size = sizes.__getitem__
     graph = [set(neighbours) for neighbours in start]
 
     def score(member: int) -> tuple[float, int, int, int]:
@@ -63,12 +80,15 @@ def _greedy(
         degree = len(neighbours)
         if degree > _HUB:
             return math.inf, degree, ranks[member], member
+        if weighted:
+            missing = [size(other) * (sum(map(size, neighbours - graph[other])) - size(other)) for other in neighbours]
+            return sum(missing), degree, ranks[member], member
         fill = degree * (degree - 1) - sum([len(neighbours & graph[other]) for other in neighbours])
         return fill, degree, ranks[member], member
 
     scores = {member: score(member) for member in range(len(ranks))}
     heap = sorted(scores.values())
-    rows, order = 0, []
+    rows, width, order = 0, 0, []
     while scores:
         best = heapq.heappop(heap)
         member = best[-1]
@@ -79,9 +99,10 @@ def _greedy(
         if len(neighbours) > widest:
             raise TooWideError([names[other] for other in (member, *neighbours)])
         order.append(member)
+        width = max(width, len(neighbours))
         if not len(order) % 4096:
             limits.checkpoint("ordering atoms: %d of %d", len(order), len(ranks))
-        rows += sizes[member] * math.prod([sizes[other] for other in neighbours])
+        rows += sizes[member] * math.prod(map(size, neighbours))
         changed = set(neighbours)
         for other in neighbours:
             graph[other].discard(member)
@@ -94,4 +115,4 @@ def _greedy(
             if other in scores and (rescored := score(other)) != scores[other]:
                 scores[other] = rescored
                 heapq.heappush(heap, rescored)
-    return rows, order
+    return rows, width, order

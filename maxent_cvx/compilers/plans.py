@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -23,6 +23,7 @@ from maxent_cvx.compilers.factors import Factor, Space
 from maxent_cvx.compilers.memory import bytes_an_option
 from maxent_cvx.errors import TooLargeError
 from maxent_cvx.logic.formulas import Variable
+from maxent_cvx.logic.signature import Signature
 from maxent_cvx.logic.worlds import Feature
 
 SMALL_ENOUGH = 20_000  # options: looking for a smaller plan would cost more than it could save
@@ -45,6 +46,13 @@ def culprits(clique: Collection[Variable], factors: Iterable[Factor]) -> list[Fe
     for factor in factors:
         ties[factor.origin] += max(0, len(members.intersection(factor.scope)) - 1)
     return [origin for origin, weight in ties.most_common() if weight and origin is not None]
+
+
+def free_log_sizes(signature: Signature, fixed: Mapping[Variable, int], assigned: Counter[str]) -> Iterator[float]:
+    """For each predicate, the log size of its variables that are neither fixed nor among the so many `assigned`."""
+    known = known_counts(fixed, signature)
+    for name, predicate in signature.predicates.items():
+        yield (math.prod(signature.shape(name)) - known[name] - assigned[name]) * math.log(predicate.size)
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,8 +147,7 @@ class Plan:
 
     def _offset(self, blocks: list[Block]) -> float:
         """The log size of the variables that nothing mentions, and what centring the repeated blocks takes out."""
-        signature, terms = self.space.signature, []
-        covered = known_counts(self.fixed, signature)
+        terms, covered = [], Counter[str]()
         for block in blocks:
             copies = self.copies[block.bucket]
             for name, _ in block.bucket.own:
@@ -149,9 +156,7 @@ class Plan:
                 centre = math.log(np.diff(block.starts, append=len(block.log_size)).max())
                 block.log_size -= centre
                 terms.append(copies * centre)
-        for name, predicate in signature.predicates.items():
-            terms.append((math.prod(signature.shape(name)) - covered[name]) * math.log(predicate.size))
-        return math.fsum(terms)
+        return math.fsum([*terms, *free_log_sizes(self.space.signature, self.fixed, covered)])
 
     def _assemble(self, blocks: list[Block]) -> Circuit:
         offset = self._offset(blocks)

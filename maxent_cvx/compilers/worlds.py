@@ -11,10 +11,10 @@ from scipy.sparse import csr_array
 
 from maxent_cvx import limits
 from maxent_cvx.circuits.circuit import Circuit
-from maxent_cvx.circuits.support import log_world_count
+from maxent_cvx.circuits.engines import log_world_count
 from maxent_cvx.circuits.theory import Theory
 from maxent_cvx.compilers.buckets import Bucket
-from maxent_cvx.compilers.factored import plan_factored
+from maxent_cvx.compilers.factored import factored
 from maxent_cvx.compilers.factors import Space, hard_factors, require_instances, soft_factors
 from maxent_cvx.compilers.plans import Plan
 from maxent_cvx.errors import TooLargeError
@@ -44,7 +44,7 @@ def _log_surviving_worlds(theory: Theory) -> float:
         return theory.signature.log_worlds
     require_instances(theory, Grounder(theory.signature))
     with suppress(TooLargeError), limits.limit(options=2**20):
-        return log_world_count(plan_factored(Theory(theory.signature, forbidden=theory.forbidden)).build())
+        return log_world_count(factored(Theory(theory.signature, forbidden=theory.forbidden)).build())
     return 0.0
 
 

@@ -26,6 +26,7 @@ READERS = {
     "cnf": "cnf:read",
     "mln": "mln:read",
     "db": "db:read",
+    "evid": "evid:read",
     "csv": "csv:read",
 }
 # A writer takes the value and its own keyword options, and returns text or bytes. It refuses what it cannot say.
@@ -73,7 +74,7 @@ def load(
     """
     name = input_format(path, format)
     text = read_text(path)
-    if not text.strip() and name != "db":  # no evidence is evidence too
+    if not text.strip() and name not in ("db", "evid"):  # no evidence is evidence too
         raise InputError(f"{path} is empty")
     return read(Source(text, str(path), base, known), name, **options)
 

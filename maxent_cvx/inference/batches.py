@@ -1,185 +1,154 @@
-"""Many sets of evidence at once, as masks over the options of one ground circuit.
-
-The passes run on probabilities, which is several times faster than on their logarithms. They start from the shares of
-the prior, so no value exceeds 1, and the cases in which one comes near underflow are done again in logarithms.
-"""
+"""Many sets of evidence at once. The *case* is one more variable, which a mask ties to each of the others."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from scipy.sparse import csc_array
 
 from maxent_cvx import limits
 from maxent_cvx.arrays import Floats, Ints
 from maxent_cvx.circuits.circuit import Table
-from maxent_cvx.circuits.passes import Flow
+from maxent_cvx.circuits.contraction import Contraction
+from maxent_cvx.circuits.engines import listed
+from maxent_cvx.circuits.passes import LOWEST_LOG, Flow
+from maxent_cvx.circuits.scaled import Scaled
+from maxent_cvx.circuits.schedule import Schedule, Tape
 from maxent_cvx.circuits.theory import NoWorldError, Theory
+from maxent_cvx.compilers.dense import ASKING, improved
 from maxent_cvx.compilers.factors import Space
 from maxent_cvx.compilers.formulations import build
+from maxent_cvx.compilers.pairing import paired, scheduled
 from maxent_cvx.logic.conditionals import Count
 from maxent_cvx.logic.formulas import Variable
 
-_CELLS = 2**20  # options × cases at once
-_FAINT = 1e-100  # under likelier evidence, underflow costs only posteriors below about 1e-200
-_DENSE = 1024  # a matrix with so few entries multiplies faster as an array
+_CELLS = 2**22  # entries of all tables × cases at once
 
+Masks = Mapping[Variable, Floats]
+"""For each variable, values × cases: 1 where the evidence allows the value, and else 0."""
 
-@dataclass(frozen=True, eq=False)
-class _Step:
-    """A table's part in the passes. Both matrices hold the shares of its options."""
-
-    table: Table
-    choices: slice
-    owner: Ints
-    children: list[tuple[Ints, slice]]  # each option's choice in a child table, and all choices of that table
-    upward: Any  # its choices × its options
-    downward: Any  # (the choices of its children, then the values of its variables) × its options
-    values: slice  # of its variables, among those of all
+Answers = tuple[Floats, dict[Variable, Floats], Floats]
+"""For some cases, the log weights of the evidence, the marginals, and the expected counts."""
 
 
 class Batch:
-    """A theory compiled for evidence, with some counts whose expected values are wanted."""
+    """A theory that mentions every variable, compiled for evidence, with counts whose expected values are wanted."""
 
     def __init__(self, theory: Theory, counts: Sequence[Count] = ()) -> None:
         self.space, self.counts = Space(theory.signature), len(counts)
-        self.rows: dict[Variable, slice] = {}
-        self.height = 0
-        self.flow: Flow | None = None
-        self.steps: list[_Step] = []
+        self.possible = False
+        self._schedules: dict[int, Schedule] = {}
         try:
-            self.circuit = build(theory.counting(counts), "factored").circuit
+            self.engine = build(theory.counting(counts), "factored", passes=ASKING).engine
         except NoWorldError:
             return
-        self.flow = Flow(self.circuit, self.circuit.log_weight)
-        self.increments = self.circuit.counts[:, len(theory.counts) :].T.tocsc() if counts else None
-        tables = sorted(self.circuit.tables, key=lambda table: table.options.start)
-        self.bounds = np.append(self.circuit.owner[[t.options.start for t in tables]], self.circuit.choice_count)
-        self.steps = [self._step(table, at, self.flow.shares[table.options]) for at, table in enumerate(tables)]
+        self.possible = True
+        self.increments = self.engine.counts[:, len(theory.counts) :]
+        self.counted = [table for table in self.engine.tables if counts and self.increments[table.options].nnz]
+        self.variables = [variable for variable in theory.signature.variables() if variable not in self.engine.fixed]
 
-    def _place(self, variable: Variable) -> int:
-        self.rows[variable] = slice(self.height, self.height + self.space.size(variable))
-        self.height = self.rows[variable].stop
-        return self.space.size(variable)
+    def run(self, observed: Mapping[Variable, Ints], size: int) -> Answers:
+        """`observed` has the position of a variable's value in each case, or −1. Impossible evidence gives NaN.
 
-    def _step(self, table: Table, at: int, shares: Floats) -> _Step:
-        children, bounds, first = self.circuit.children, self.bounds, self.height
-        entries = slice(children.indptr[table.options.start], children.indptr[table.options.stop])
-        entered = np.sort(children.indices[entries].reshape(len(shares), -1), axis=1).T.astype(np.intp)
-        spans = [slice(bounds[child - 1], bounds[child]) for child in np.searchsorted(bounds, entered[:, 0], "right")]
-        targets = [(row - span.start, span.stop - span.start) for row, span in zip(entered, spans, strict=True)]
-        targets += [
-            (table.column(v), self._place(v)) for v in table.assigned if v[0] in self.space.signature.predicates
-        ]
-        owner = self.circuit.owner[table.options] - bounds[at]
-        return _Step(
-            table,
-            slice(bounds[at], bounds[at + 1]),
-            owner,
-            list(zip(map(np.ascontiguousarray, entered), spans, strict=True)),
-            _scatter([(owner, bounds[at + 1] - bounds[at])], shares),
-            _scatter(targets, shares),
-            slice(first, self.height),
-        )
-
-    def run(self, observed: Mapping[Variable, Ints], size: int) -> tuple[Floats, dict[Variable, Floats], Floats]:
-        """For each case, the log probability of its evidence, the marginals, and the expected counts.
-
-        `observed` has the position of a variable's value in each case, or −1. Impossible evidence gives NaN.
+        The marginals have a row for each case, and the counts a column.
         """
-        log_evidence = np.full(size, -np.inf)
-        results = np.empty((self.height + self.counts, size))
-        fixed = self.circuit.fixed if self.flow else {}
-        if self.flow:
-            allowed = {
-                variable: ((codes == np.arange(self.space.size(variable))[:, None]) | (codes < 0)).astype(float)
-                for variable, codes in observed.items()
-            }
-            width = max(1, _CELLS // self.circuit.option_count)
-            for start in range(0, size, width):
+        log_evidence, expected = np.full(size, -np.inf), np.empty((self.counts, size))
+        marginals = {
+            variable: np.empty((self.space.size(variable), size)) for variable in self.space.signature.variables()
+        }
+        if size and self.possible:
+            width = self._width(size)
+            # The last run of cases overlaps the one before it, so that all have one schedule.
+            for start in (min(start, size - width) for start in range(0, size, width)):
                 limits.checkpoint("answering case %d of %d", start + 1, size)
                 cases = slice(start, start + width)
-                masks = {variable: mask[:, cases] for variable, mask in allowed.items()}
-                log_evidence[cases] = self._passes(masks, results[:, cases])
-                if (faint := np.flatnonzero(log_evidence[cases] < np.log(_FAINT))).size:
-                    masks = {variable: mask[:, faint] for variable, mask in masks.items()}
-                    log_evidence[start + faint], results[:, start + faint] = self._in_logarithms(masks, len(faint))
-            for variable in filter(fixed.__contains__, allowed):
-                log_evidence[allowed[variable][fixed[variable]] == 0] = -np.inf
-        undefined = np.where(log_evidence == -np.inf, np.nan, 0.0)
-        results[:, log_evidence == -np.inf] = np.nan
-        marginals = {
-            variable: results[self.rows[variable]].T
-            if variable in self.rows
-            else undefined[:, None] + (np.arange(self.space.size(variable)) == fixed.get(variable))
-            for variable in self.space.signature.variables()
-        }
-        return np.minimum(log_evidence, 0), marginals, results[self.height :]
+                # One more case observes nothing. Its total weight is log Z, with the same rounding as the others'.
+                masks = {
+                    variable: self._mask(variable, np.append(own[cases], -1)) for variable, own in observed.items()
+                }
+                answer = self._on_dense_tables if isinstance(self.engine, Contraction) else self._on_circuit
+                log_totals, found, counts = answer(masks, width + 1)
+                log_evidence[cases], expected[:, cases] = (
+                    log_totals[:-1] - max(log_totals[-1], LOWEST_LOG),
+                    counts[:, :-1],
+                )
+                for variable, marginal in found.items():
+                    marginals[variable][:, cases] = marginal[:, :-1]
+            for variable in filter(self.engine.fixed.__contains__, marginals):
+                value = self.engine.fixed[variable]
+                marginals[variable][:] = (np.arange(self.space.size(variable)) == value)[:, None]
+                if variable in observed:
+                    log_evidence[(observed[variable] >= 0) & (observed[variable] != value)] = -np.inf
+        if (impossible := np.flatnonzero(log_evidence == -np.inf)).size:
+            for array in (expected, *marginals.values()):
+                array[:, impossible] = np.nan
+        return np.minimum(log_evidence, 0), {variable: array.T for variable, array in marginals.items()}, expected
 
-    def _passes(self, masks: Mapping[Variable, Floats], results: Floats) -> Floats:
-        assert self.flow is not None
-        values = np.ones((self.circuit.choice_count, results.shape[1]))
-        totals: list[Floats | None] = []  # None where there is no evidence below, so that all are 1
-        touched = set()
-        for step in self.steps:
-            factors = [(values, entered) for entered, span in step.children if span.start in touched]
-            factors += [(masks[v], step.table.column(v)) for v in step.table.assigned if v in masks]
-            total = None
-            for source, rows in factors:
-                total = source.take(rows, 0) if total is None else np.multiply(total, source.take(rows, 0), out=total)
-            totals.append(total)
-            if total is not None:
-                values[step.choices] = step.upward @ total
-                touched.add(step.choices.start)
-        evidence = values[-1].copy()
-        np.maximum(values, 1e-300, out=values)
-        # From here on, a choice's row is its inflow divided by its value.
-        values[-1] = 1 / values[-1]
-        results[self.height :] = 0
-        for step, total in zip(self.steps[::-1], totals[::-1], strict=True):
-            flows = values[step.choices].take(step.owner, 0)
-            if total is not None:
-                flows *= total
-            sums, row = step.downward @ flows, 0
-            for _, span in step.children:
-                np.divide(sums[row : row + span.stop - span.start], values[span], out=values[span])
-                row += span.stop - span.start
-            np.minimum(sums[row:], 1, out=results[step.values])
-            if self.increments is not None:
-                options = step.table.options
-                results[self.height :] += self.increments[:, options] @ (flows * self.flow.shares[options, None])
+    def _width(self, size: int) -> int:
+        """How many of so many cases are answered at once."""
+        entries = self.engine.option_count
+        if isinstance(self.engine, Contraction):
+            entries += sum(math.prod(step.right.stack) for step in self.engine.schedule.steps)
+        runs = math.ceil(size / max(1, _CELLS // entries))
+        return math.ceil(size / runs)
+
+    def _mask(self, variable: Variable, codes: Ints) -> Floats:
+        return np.array((codes == np.arange(self.space.size(variable))[:, None]) | (codes < 0), float)
+
+    def _on_dense_tables(self, masks: Masks, width: int) -> Answers:
+        """A table with counts gets a mask of ones, for the probabilities of its options in each case."""
+        assert isinstance(self.engine, Contraction)
+        base, schedule = self.engine.schedule, self._schedule(self.engine, width)
+        own = [masks.get(variable) for variable in self.variables]
+        lengths = schedule.lengths[len(base.scopes) :].tolist()
+        own += [None] * (len(lengths) - len(own))
+        filled = [np.ones(length) if mask is None else mask for mask, length in zip(own, lengths, strict=True)]
+        tape: Tape = []
+        schedule.forward([*base.leaves(self.engine.log_weight), *(Scaled(mask, 0.0, 0.0) for mask in filled)], tape)
+        outside = schedule.reverse(tape, len(base.scopes))
+        found = (_by_case(outside.pop(leaf), mask, width) for leaf, mask in enumerate(own, len(base.scopes)))
+        marginals = {variable: next(found)[0] for variable in self.variables}
+        expected = np.zeros((self.counts, width))
+        for table in self.counted:
+            expected += self.increments[table.options].T @ next(found)[0]
+        _, totals, log_scale = next(found)
         with np.errstate(divide="ignore"):
-            return np.log(evidence)  # type: ignore[no-any-return]
+            return np.log(totals) + log_scale, marginals, expected
 
-    def _in_logarithms(self, masks: Mapping[Variable, Floats], size: int) -> tuple[Floats, Floats]:
-        assert self.flow is not None
-        scores = np.repeat(self.flow.log_shares[:, None], size, axis=1)
+    def _schedule(self, contraction: Contraction, width: int) -> Schedule:
+        """The contraction's leaves, then a mask for each variable, for each table with counts, and for no variable."""
+        if width not in self._schedules:
+            base, case = contraction.schedule, len(contraction.variables)
+            number = {variable: at for at, variable in enumerate(contraction.variables)}
+            masked = [*((variable,) for variable in self.variables), *(table.variables for table in self.counted), ()]
+            scopes = [*base.scopes, *((*map(number.__getitem__, scope), case) for scope in masked)]
+            self._schedules = {width: scheduled(improved(paired(scopes, [*base.sizes, width]), ASKING))}
+        return self._schedules[width]
+
+    def _on_circuit(self, masks: Masks, width: int) -> Answers:
+        circuit = listed(self.engine)
+        scores = np.repeat(circuit.log_weight[:, None], width, axis=1)
         for variable, mask in masks.items():
-            if table := self.circuit.assigning.get(variable):
+            if table := circuit.assigning.get(variable):
                 scores[table.options][mask[table.column(variable)] == 0] = -np.inf
-        flow, results = Flow(self.circuit, scores), np.empty((self.height + self.counts, size))
-        for variable, rows in self.rows.items():
-            table = self.circuit.assigning[variable]
-            tally = _scatter([(table.column(variable), self.space.size(variable))], np.ones(table.columns.shape[1]))
-            results[rows] = np.minimum(tally @ flow.flows[table.options], 1)
-        if self.increments is not None:
-            results[self.height :] = self.increments @ flow.flows
-        return flow.log_total, results
+        flow = Flow(circuit, scores)
+        marginals = {variable: self._tally(circuit.assigning[variable], variable, flow) for variable in self.variables}
+        return flow.log_total, marginals, self.increments.T @ flow.flows
+
+    def _tally(self, table: Table, variable: Variable, flow: Flow) -> Floats:
+        sums = self._mask(variable, table.column(variable)) @ flow.flows[table.options]
+        return np.minimum(sums, 1)
 
 
-def _scatter(targets: Sequence[tuple[Ints, Any]], weights: Floats) -> Any:
-    """A matrix with a run of rows for each target, which says in which of them each column has its weight."""
-    rows, height = np.empty((len(weights), len(targets)), np.intp), 0
-    for at, (positions, size) in enumerate(targets):
-        rows[:, at] = positions
-        rows[:, at] += height
-        height += size
-    if height * len(weights) <= _DENSE:
-        matrix = np.zeros((height, len(weights)))
-        matrix[rows.T, np.arange(len(weights))] = weights
-        return matrix
-    pointers = np.arange(len(weights) + 1) * len(targets)
-    return csc_array((np.repeat(weights, len(targets)), rows.ravel(), pointers), (height, len(weights)))
+def _by_case(outside: Scaled, mask: Floats | None, width: int) -> tuple[Floats, Floats, Floats | float]:
+    """The probabilities of a mask's entries in each case, and each case's total weight as a number and a log scale."""
+    weights, log_scale = outside.values.reshape(-1, width), outside.scale
+    if outside.in_logarithms:
+        logs = weights if mask is None else np.where(mask > 0, weights, -np.inf)
+        highest = np.maximum(logs.max(axis=0), LOWEST_LOG)
+        weights, log_scale = np.exp(logs - highest), log_scale + highest
+    elif mask is not None:
+        weights = weights * mask
+    totals = weights.sum(axis=0)
+    return weights / np.where(totals > 0, totals, 1), totals, log_scale

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from maxent_cvx.arrays import Bools, Floats
-from maxent_cvx.circuits.circuit import Circuit
-from maxent_cvx.circuits.passes import SAFE_FROM_UNDERFLOW, Flow, log_sum
+from maxent_cvx.circuits.circuit import Circuit, Engine
+from maxent_cvx.circuits.engines import weigh
+from maxent_cvx.circuits.passes import SAFE_FROM_UNDERFLOW, Weighing, log_sum
 from maxent_cvx.compilers.closure import Closure
 from maxent_cvx.compilers.factors import Factor, Space, hard_factors
 from maxent_cvx.logic.conditionals import Count
@@ -26,41 +27,41 @@ _MOST_CUBES = 32
 _BATCH_CELLS = 2**23
 
 
-def marginal(flow: Flow, signature: Signature, variable: Variable) -> Floats:
+def marginal(flow: Weighing, signature: Signature, variable: Variable) -> Floats:
     """The probability of each of a variable's values."""
-    circuit, size = flow.circuit, signature.predicates[variable[0]].size
-    if variable in circuit.fixed:
-        return np.array(np.arange(size) == circuit.fixed[variable], float)
+    engine, size = flow.engine, signature.predicates[variable[0]].size
+    if variable in engine.fixed:
+        return np.array(np.arange(size) == engine.fixed[variable], float)
     masses: list[Any] = [
         np.bincount(table.column(image), flow.flows[table.options], size)
-        for image in _images(circuit, signature, variable)
-        if (table := circuit.assigning.get(image))
+        for image in _images(engine, signature, variable)
+        if (table := engine.assigning.get(image))
     ]
     total: Floats = sum(masses[1:], masses[0]) if masses else np.ones(size)
     return total / total.sum()  # type: ignore[no-any-return]
 
 
-def in_cohort(circuit: Circuit, signature: Signature, variable: Variable) -> bool:
+def in_cohort(engine: Engine, signature: Signature, variable: Variable) -> bool:
     """Whether the flows mix a variable with those of individuals of whom something else is known."""
     places = list(zip(signature.predicates[variable[0]].sorts, variable[1], strict=True))
-    return any(g.observed and g.sort == sort and term not in g.named for g in circuit.groups for sort, term in places)
+    return any(g.observed and g.sort == sort and term not in g.named for g in engine.groups for sort, term in places)
 
 
-def siblings(circuit: Circuit, signature: Signature, variable: Variable) -> list[Variable]:
+def siblings(engine: Engine, signature: Signature, variable: Variable) -> list[Variable]:
     """The variables that one circuit can count with this: their last individuals each have a cohort to themselves."""
     name, args = variable
-    for group in circuit.groups:
+    for group in engine.groups:
         if group.sort == signature.predicates[name].sorts[-1] and args[-1] in group.stated:
             return [(name, (*args[:-1], last)) for last in group.stated]
     return [variable]
 
 
-def _images(circuit: Circuit, signature: Signature, variable: Variable) -> Iterable[Variable]:
+def _images(engine: Engine, signature: Signature, variable: Variable) -> Iterable[Variable]:
     """The variables that stand for a ground one, with representatives for its interchangeable individuals."""
-    if not circuit.groups:
+    if not engine.groups:
         return [variable]
     name, args = variable
-    groups = {group.sort: group for group in circuit.groups}
+    groups = {group.sort: group for group in engine.groups}
     images: dict[Variable, None] = {}
     for swapped in (0, 1):
         seen: dict[str, list[str]] = {sort: [] for sort in groups}
@@ -75,40 +76,43 @@ def _images(circuit: Circuit, signature: Signature, variable: Variable) -> Itera
     return images
 
 
-def log_probability(flow: Flow, signature: Signature, formula: Formula, may_pass: bool) -> float | None:
+def log_probability(flow: Weighing, signature: Signature, formula: Formula, may_pass: bool) -> float | None:
     """The log probability of a ground formula, or None if it needs a circuit of its own."""
     if formula is TRUE or formula is FALSE:
         return 0.0 if formula is TRUE else -math.inf
-    circuit, factor = flow.circuit, Factor.of(formula, 0)
-    if circuit.groups:
-        if len(factor.scope) > 1 or in_cohort(circuit, signature, factor.scope[0]):
+    engine, factor = flow.engine, Factor.of(formula, 0)
+    if engine.groups:
+        if len(factor.scope) > 1 or in_cohort(engine, signature, factor.scope[0]):
             return None
         total = marginal(flow, signature, factor.scope[0])[factor.by_value(signature)].sum()
         return math.log(total) if total > SAFE_FROM_UNDERFLOW else None
-    for table in dict.fromkeys(circuit.assigning.get(variable) for variable in factor.scope):
+    for table in dict.fromkeys(engine.assigning.get(variable) for variable in factor.scope):
         if table and all(variable in table.variables for variable in factor.scope):
             true = factor.values(table.column, table.columns.shape[1], signature)
             return flow.log_mass(table.options.start + np.flatnonzero(true))
     cubes = _cubes(formula, signature) if may_pass else None
     if cubes is None:
         return None
-    batch, total = max(1, _BATCH_CELLS // circuit.option_count), -math.inf
+    if not isinstance(engine, Circuit):
+        logs = [weigh(engine, flow.log_shares + _mask(engine, cube)).log_total for cube in cubes]
+        return float(np.logaddexp.reduce(logs, initial=-math.inf))
+    batch, total = max(1, _BATCH_CELLS // engine.option_count), -math.inf
     for start in range(0, len(cubes), batch):
-        masks = np.column_stack([_mask(circuit, cube) for cube in cubes[start : start + batch]])
-        total = np.logaddexp.reduce(log_sum(circuit, flow.log_shares[:, None] + masks)[1][-1], initial=total)
+        masks = np.column_stack([_mask(engine, cube) for cube in cubes[start : start + batch]])
+        total = np.logaddexp.reduce(log_sum(engine, flow.log_shares[:, None] + masks)[1][-1], initial=total)
     return float(total)
 
 
-def observation(circuit: Circuit, signature: Signature, forbidden: Sequence[Count]) -> Floats | None:
+def observation(engine: Engine, signature: Signature, forbidden: Sequence[Count]) -> Floats | None:
     """Log factors for the options that make the counts 0, if each is about one variable that the circuit assigns."""
-    if circuit.groups or not circuit.tables or any(isinstance(count, Closure) for count in forbidden):
+    if engine.groups or not engine.tables or any(isinstance(count, Closure) for count in forbidden):
         return None
     cube: Cube = {}
-    for factor in hard_factors(forbidden, Grounder(signature, circuit.fixed)):
-        if len(factor.scope) != 1 or factor.scope[0] not in circuit.assigning:
+    for factor in hard_factors(forbidden, Grounder(signature, engine.fixed)):
+        if len(factor.scope) != 1 or factor.scope[0] not in engine.assigning:
             return None
         cube[factor.scope[0]] = cube.get(factor.scope[0], True) & ~factor.by_value(signature)
-    return _mask(circuit, cube)
+    return _mask(engine, cube)
 
 
 def _cubes(formula: Formula, signature: Signature) -> list[Cube] | None:
@@ -148,12 +152,12 @@ def _by_first_failure(start: Cube, literals: Sequence[Factor], signature: Signat
     return cubes
 
 
-def _mask(circuit: Circuit, cube: Cube) -> Floats:
+def _mask(engine: Engine, cube: Cube) -> Floats:
     """Log factors for the options: −∞ outside the cube. A variable that no option assigns is uniform."""
-    mask = np.zeros(circuit.option_count)
+    mask = np.zeros(engine.option_count)
     for variable, allowed in cube.items():
-        if table := circuit.assigning.get(variable):
+        if table := engine.assigning.get(variable):
             mask[table.options][~allowed[table.column(variable)]] = -np.inf
         else:
-            mask[circuit.root] += math.log(allowed.mean()) if allowed.any() else -np.inf
+            mask[engine.root] += math.log(allowed.mean()) if allowed.any() else -np.inf
     return mask

@@ -54,7 +54,7 @@ class Product(Weighted):
 
     @property
     def formulation(self) -> str:
-        return max(self.parts, key=lambda part: part.circuit.option_count).formulation
+        return max(self.parts, key=lambda part: part.engine.option_count).formulation
 
     @cached_property
     def _part_of(self) -> list[int]:

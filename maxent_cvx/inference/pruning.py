@@ -11,8 +11,9 @@ import numpy as np
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.circuits.theory import NoWorldError, Potential, Theory
-from maxent_cvx.compilers.factored import plan_factored
-from maxent_cvx.compilers.plans import Plan
+from maxent_cvx.compilers.dense import ASKING
+from maxent_cvx.compilers.factored import Elimination, factored
+from maxent_cvx.compilers.formulations import grounded
 from maxent_cvx.errors import TooLargeError
 from maxent_cvx.inference.weighted import Weighted
 from maxent_cvx.logic.conditionals import Count
@@ -20,7 +21,7 @@ from maxent_cvx.logic.formulas import Variable, conjuncts, leaves, negation
 from maxent_cvx.logic.signature import Signature
 from maxent_cvx.logic.worlds import Feature
 
-_NODE = 1000  # what compiling a node costs beyond its table, in options
+_NODE = 20_000  # what compiling a node costs beyond its table, in rows of dense tables
 _KEPT = 4  # compiled parts, for questions that come back to the same evidence
 
 
@@ -106,36 +107,36 @@ class Pruned(Weighted):
         inner.update(_mentioned(self.theory.forbidden))
         with suppress(NoWorldError):
             for plan in self._cover([name for name in self._tables if name not in inner]):
-                part = Weighted.on(plan.theory, plan.build())
-                found |= {
-                    name: part.marginal((name, ())) for name in plan.theory.signature.predicates if name not in found
-                }
+                part = Weighted.on(plan.theory, grounded(plan, ASKING).engine)
+                if not part.flow.flows.any():
+                    raise NoWorldError
+                for name in plan.theory.signature.predicates.keys() - found.keys():
+                    found[name] = part.marginal((name, ()))
                 if plan.theory.signature.predicates.keys() == self._tables.keys():
                     self._parts[self.theory.forbidden] = part
         return found
 
-    def _cover(self, leaves: Sequence[str]) -> list[Plan]:
+    def _cover(self, leaves: Sequence[str]) -> list[Elimination]:
         """Plans that cover the ancestors of some leaves: one or, where that is far less work, those of each half."""
         observed, halves = _mentioned(self.theory.forbidden), (leaves[: len(leaves) // 2], leaves[len(leaves) // 2 :])
         names = self._ancestors([*leaves, *observed])
         try:
-            plan = plan_factored(self._restricted(names, self.theory.forbidden))
-            plan.require_feasible()
+            plan = factored(self._restricted(names, self.theory.forbidden))
         except TooLargeError:
             if len(leaves) < 2:
                 raise
             return self._cover(halves[0]) + self._cover(halves[1])
-        if len(leaves) < 2 or plan.size < _NODE * len(names):
+        if len(leaves) < 2 or plan.order.rows < _NODE * len(names):
             return [plan]
         # Halves that share most of their ancestors are seldom narrower, so only a very large plan is worth the try.
         shared = sum(len(self._ancestors([*half, *observed])) for half in halves) / len(names) - 1
-        if shared > 0.5 and plan.size < 50 * _NODE * len(names):
+        if shared > 0.5 and plan.order.rows < 50 * _NODE * len(names):
             return [plan]
         return min([plan], self._cover(halves[0]) + self._cover(halves[1]), key=_cost)
 
 
-def _cost(plans: Iterable[Plan]) -> int:
-    return sum(plan.size + _NODE * len(plan.theory.potentials) for plan in plans)
+def _cost(plans: Iterable[Elimination]) -> int:
+    return sum(plan.order.rows + _NODE * len(plan.theory.potentials) for plan in plans)
 
 
 def _mentioned(counts: Iterable[Feature]) -> list[str]:

@@ -1,15 +1,20 @@
-"""Drawing whole worlds from a circuit, from the root down."""
+"""Drawing whole worlds from an engine, from the root down."""
 
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from maxent_cvx import limits
 from maxent_cvx.arrays import Floats, Ints
-from maxent_cvx.circuits.circuit import Circuit, Members, Plate, Table
+from maxent_cvx.circuits.circuit import Circuit, Engine, Members, Plate, Table
+from maxent_cvx.circuits.contraction import Contraction, DenseFlow
+from maxent_cvx.circuits.engines import listed
+from maxent_cvx.circuits.passes import Flow, Weighing, maximum
+from maxent_cvx.circuits.schedule import drawn_between
 from maxent_cvx.compilers.closure import ClosedWorld
 from maxent_cvx.logic.formulas import Variable
 from maxent_cvx.logic.signature import Signature
@@ -19,22 +24,50 @@ from maxent_cvx.logic.worlds import Worlds, value_type
 _CHOICE, _WORLD, _MULTIPLICITY, _INDIVIDUALS = range(4)
 
 
-def draw(circuit: Circuit, signature: Signature, shares: Floats, size: int, rng: np.random.Generator) -> Worlds:
-    """`size` independent worlds, each choice made by the `shares` of its options."""
+def sample(flow: Weighing, signature: Signature, size: int, rng: np.random.Generator) -> Worlds:
+    """`size` independent worlds."""
+    values = _unassigned(flow.engine, signature, size, rng)
+    if isinstance(flow, Flow):
+        _Descent(flow.circuit, signature, flow.shares, size, rng, values).run()
+    elif isinstance(flow, DenseFlow):
+        _assign(values, signature, flow.sample(size, rng))
+    return Worlds(signature, size, arrays=values)
+
+
+def best_world(engine: Engine, signature: Signature, scores: Floats) -> tuple[Worlds, float]:
+    """One world with the highest score, and that score."""
+    rng = np.random.default_rng(0)
+    values = _unassigned(engine, signature, 1, rng)
+    if isinstance(engine, Contraction):
+        world, highest = engine.best_world(scores)
+        _assign(values, signature, world)
+    else:
+        totals, best = maximum(circuit := listed(engine), scores)
+        _Descent(circuit, signature, (totals == best[circuit.owner]).astype(float), 1, rng, values).run()
+        highest = float(best[-1])
+    return Worlds(signature, 1, arrays=values), highest
+
+
+def _unassigned(engine: Engine, signature: Signature, size: int, rng: np.random.Generator) -> dict[str, Ints]:
+    """Worlds whose variables are uniform, but for those that are fixed."""
     limits.require("options", size * signature.variable_count / 4, "the worlds to draw would fill {} options")
     values = {
         name: rng.integers(0, predicate.size, (size, *signature.shape(name)), value_type([predicate.size]))
         for name, predicate in signature.predicates.items()
     }
-    for name, mentioned in circuit.fixed.mentioned.items() if isinstance(circuit.fixed, ClosedWorld) else ():
+    for name, mentioned in engine.fixed.mentioned.items() if isinstance(engine.fixed, ClosedWorld) else ():
         unsettled = np.zeros(signature.shape(name), bool)
         for args in mentioned:
             unsettled[signature.cell((name, args))] = True
         values[name] *= unsettled
-    for variable, value in circuit.fixed.items():
-        values[variable[0]][:, *signature.cell(variable)] = value
-    _Descent(circuit, signature, shares, size, rng, values).run()
-    return Worlds(signature, size, arrays=values)
+    _assign(values, signature, engine.fixed)
+    return values
+
+
+def _assign(values: dict[str, Ints], signature: Signature, assigned: Mapping[Variable, Ints | int]) -> None:
+    for variable, value in assigned.items():
+        if variable[0] in values:
+            values[variable[0]][:, *signature.cell(variable)] = value
 
 
 @dataclass
@@ -85,11 +118,8 @@ class _Descent:
             self.pending[self.tables[child]].append(part)
 
     def _pick(self, table: Table, choices: Ints) -> Ints:
-        cumulative = np.concatenate([[0], np.cumsum(self.shares[table.options])])
-        first, last = (self.circuit.starts[choices + side] - table.options.start for side in (0, 1))
-        points = cumulative[first] + self.rng.random(len(choices)) * (cumulative[last] - cumulative[first])
-        points = np.minimum(points, np.nextafter(cumulative[last], 0))
-        return np.searchsorted(cumulative, points, "right") - 1 + table.options.start  # type: ignore[no-any-return]
+        firsts, ends = (self.circuit.starts[choices + side] - table.options.start for side in (0, 1))
+        return drawn_between(self.shares[table.options], firsts, ends, self.rng) + int(table.options.start)
 
     def _assign(self, variable: Variable, visits: Ints, values: Ints) -> None:
         name, args = variable

@@ -76,7 +76,7 @@ def require_everywhere(weighted: Weighted, what: str) -> None:
     """Refuse unless the distribution can be vouched for under any premise, as a copy without its doubts needs."""
     for part in weighted.parts:
         if part.theory.doubts:
-            _require(part, what, part.flow.shares, lambda rival: rival.flow.shares, log_premise=-math.inf)
+            _require(part, what, 0.0, lambda rival, flow=part.flow: flow.distance(rival.flow), -math.inf)  # type: ignore[misc]
 
 
 def _require(

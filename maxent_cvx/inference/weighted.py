@@ -1,4 +1,4 @@
-"""A theory with its circuit: the distribution that answers questions. `vouching` decides which answers are given."""
+"""A theory with its engine: the distribution that answers questions. `vouching` decides which answers are given."""
 
 from __future__ import annotations
 
@@ -11,17 +11,19 @@ import numpy as np
 
 from maxent_cvx import limits
 from maxent_cvx.arrays import Floats, Numbers
-from maxent_cvx.circuits.circuit import Circuit
-from maxent_cvx.circuits.passes import Flow, maximum
+from maxent_cvx.circuits.circuit import Engine
+from maxent_cvx.circuits.engines import weigh
+from maxent_cvx.circuits.passes import Weighing
 from maxent_cvx.circuits.support import weighted_counts
 from maxent_cvx.circuits.theory import Doubt, NoWorldError, Theory
 from maxent_cvx.compilers.components import Components
+from maxent_cvx.compilers.dense import ASKING
 from maxent_cvx.compilers.factors import Space
 from maxent_cvx.compilers.formulations import build, build_within
 from maxent_cvx.errors import SolverError
 from maxent_cvx.inference import evidence
 from maxent_cvx.inference.instances import OpenCounts
-from maxent_cvx.inference.sampling import draw
+from maxent_cvx.inference.sampling import best_world, sample
 from maxent_cvx.logic.conditionals import Count
 from maxent_cvx.logic.degrees import graded
 from maxent_cvx.logic.formulas import Equal, Variable
@@ -34,7 +36,7 @@ _QUESTION_OVERHEAD = 2000  # what asking for one instance costs beyond its passe
 _MOST_ROUNDING = 1e-7  # by which rounding may move a share, for answers to be given
 
 
-def _precise(flow: Flow) -> Flow:
+def _precise(flow: Weighing) -> Weighing:
     """The flow, unless rounding has spoilt its shares."""
     if flow.rounding > _MOST_ROUNDING:
         raise SolverError(
@@ -48,48 +50,48 @@ def _precise(flow: Flow) -> Flow:
 class Weighted:
     """The distribution of a theory. It compiles the theory on first use, unless it is given a `flow` for it.
 
-    The flow's circuit may have another prior than the theory: `log_factors` are then its options' true log weights
+    The flow's engine may have another prior than the theory: `log_factors` are then its options' true log weights
     for each of their worlds. Where the theory has no world, using `flow` raises `NoWorldError`.
     """
 
-    def __init__(self, theory: Theory, flow: Flow | None = None, log_factors: Floats | None = None) -> None:
+    def __init__(self, theory: Theory, flow: Weighing | None = None, log_factors: Floats | None = None) -> None:
         self.theory, self._flow, self._log_factors = theory, flow, log_factors
         self._counted_marginals: dict[Variable, Floats] = {}
-        self._last_counted: tuple[Sequence[Feature], Flow, Sequence[int]] | None = None
+        self._last_counted: tuple[Sequence[Feature], Weighing, Sequence[int]] | None = None
 
     @classmethod
-    def on(cls, theory: Theory, circuit: Circuit, log_factors: Floats | None = None) -> Weighted:
-        scores = circuit.log_weight if log_factors is None else circuit.log_size + log_factors
-        return cls(theory, Flow(circuit, scores), log_factors)
+    def on(cls, theory: Theory, engine: Engine, log_factors: Floats | None = None) -> Weighted:
+        scores = engine.log_weight if log_factors is None else engine.log_size + log_factors
+        return cls(theory, weigh(engine, scores), log_factors)
 
     @property
     def compiled(self) -> bool:
         return self._flow is not None
 
     @property
-    def flow(self) -> Flow:
+    def flow(self) -> Weighing:
         if self._flow is None:
-            circuit = build(self.theory).circuit
-            self._flow = Flow(circuit, circuit.log_weight)
+            engine = build(self.theory, passes=ASKING).engine
+            self._flow = weigh(engine, engine.log_weight)
         return self._flow
 
     @property
-    def circuit(self) -> Circuit:
-        return self.flow.circuit
+    def engine(self) -> Engine:
+        return self.flow.engine
 
     @property
     def formulation(self) -> str:
-        return self.circuit.formulation
+        return self.engine.formulation
 
     @property
     def log_factors(self) -> Floats:
-        return self.circuit.log_prior if self._log_factors is None else self._log_factors
+        return self.engine.log_prior if self._log_factors is None else self._log_factors
 
     @cached_property
     def log_z(self) -> float:
         """The log of the total weight: −∞ where no world is possible."""
         try:
-            return self.circuit.offset + float(self.flow.log_total)
+            return self.engine.offset + float(self.flow.log_total)
         except NoWorldError:
             return -math.inf
 
@@ -128,22 +130,22 @@ class Weighted:
     def _assigning(self) -> Weighted:
         """The same distribution on a circuit whose options assign values, which those of `classes` do not."""
         _precise(self.flow)
-        return self if self.circuit.tables else Weighted(self.theory)
+        return self if self.engine.tables else Weighted(self.theory)
 
     def given(self, forbidden: Sequence[Count]) -> Weighted:
         """The distribution given that the counts are 0."""
         theory = self.theory.forbidding(forbidden)
         if self.compiled and self.log_z > -math.inf:
-            mask = evidence.observation(self.circuit, theory.signature, forbidden)
+            mask = evidence.observation(self.engine, theory.signature, forbidden)
             if mask is not None:
-                return Weighted.on(theory, self.circuit, self.log_factors + mask)
+                return Weighted.on(theory, self.engine, self.log_factors + mask)
         return Weighted(theory)
 
     def log_expected(self, counts: Sequence[Feature]) -> Floats:
         """The logarithm of each count's expected value. It is −∞ just where the support makes the count 0."""
         if self.log_z == -math.inf:
             return np.full(len(counts), -np.inf)
-        if self.circuit.tables or not self._has(counts):
+        if self.engine.tables or not self._has(counts):
             found = [self._assigning._without_compiling(count) for count in counts]
             if None not in found:
                 return np.array(found, float)
@@ -165,16 +167,16 @@ class Weighted:
             return None
         part = self.components.subtheory(self.components.touching(counts), counts)
         named = part.theory.named()
-        cost = open_counts.kinds(named) * (_QUESTION_OVERHEAD + 2 * self.circuit.option_count)
+        cost = open_counts.kinds(named) * (_QUESTION_OVERHEAD + 2 * self.engine.option_count)
         if cost > limits.maximum("options"):
             return None
-        circuit = build_within(part.theory.counting(counts), cost, lifted=bool(self.circuit.groups))
+        circuit = build_within(part.theory.counting(counts), cost, lifted=bool(self.engine.groups))
         if circuit is None:
             return open_counts.examples(named)
-        self._last_counted = counts, _precise(Flow(circuit, circuit.log_weight)), part.counts
+        self._last_counted = counts, _precise(weigh(circuit, circuit.log_weight)), part.counts
         return None
 
-    def _counted_last(self, counts: Sequence[Feature]) -> tuple[Flow, Sequence[int]] | None:
+    def _counted_last(self, counts: Sequence[Feature]) -> tuple[Weighing, Sequence[int]] | None:
         """What `_counting` gave last, if that was for these counts. The rivals ask for the same."""
         last = self._last_counted
         return last[1:] if last and last[0] == counts else None
@@ -188,7 +190,7 @@ class Weighted:
         found = [self._positions.get(id(count)) for count in counts]
         return all(at is not None and self.theory.counts[at] is c for at, c in zip(found, counts, strict=True))
 
-    def _counting(self, counts: Sequence[Feature]) -> tuple[Flow, Sequence[int]]:
+    def _counting(self, counts: Sequence[Feature]) -> tuple[Weighing, Sequence[int]]:
         """The flow of the components that some counts touch, and the positions of their own counts, which precede."""
         if found := self._counted_last(counts):
             return found
@@ -202,8 +204,8 @@ class Weighted:
             return None
         if graded(count.formula) is not None:
             return None
-        grounder = Grounder(signature, self.circuit.fixed)
-        if grounder.size(count.formula, count.constraint) > (1 if self.circuit.groups else _LOOKUPS):
+        grounder = Grounder(signature, self.engine.fixed)
+        if grounder.size(count.formula, count.constraint) > (1 if self.engine.groups else _LOOKUPS):
             return None
         instances = grounder.instances(count.formula, count.constraint)
         found = []
@@ -216,10 +218,10 @@ class Weighted:
     def marginal(self, variable: Variable) -> Floats:
         """The probability of each of a variable's values."""
         flow, signature = self._assigning.flow, self.theory.signature
-        if not evidence.in_cohort(flow.circuit, signature, variable):
+        if not evidence.in_cohort(flow.engine, signature, variable):
             return evidence.marginal(flow, signature, variable)
         if variable not in self._counted_marginals:
-            siblings, size = evidence.siblings(flow.circuit, signature, variable), Space(signature).size(variable)
+            siblings, size = evidence.siblings(flow.engine, signature, variable), Space(signature).size(variable)
             literals = [Count(signature.literal(sibling, value)) for sibling in siblings for value in range(size)]
             # Once the individuals that they share are named, each literal is a fact about one other at most.
             shared = variable[1][:-1] if len(siblings) > 1 else variable[1]
@@ -229,16 +231,13 @@ class Weighted:
         return self._counted_marginals[variable]
 
     def sample(self, size: int, rng: np.random.Generator) -> Worlds:
-        flow = self._assigning.flow
-        return draw(flow.circuit, self.theory.signature, flow.shares, size, rng)
+        return sample(self._assigning.flow, self.theory.signature, size, rng)
 
     def most_probable(self) -> tuple[Worlds, float]:
         """One world of the highest probability, and the logarithm of that probability."""
         source = self._assigning
-        totals, values = maximum(source.circuit, source.log_factors)
-        best = (totals == values[source.circuit.owner]).astype(float)
-        world = draw(source.circuit, self.theory.signature, best, 1, np.random.default_rng(0))
-        return world, min(0.0, float(values[-1]) - source.log_z)
+        world, log_weight = best_world(source.engine, self.theory.signature, source.log_factors)
+        return world, min(0.0, log_weight - source.log_z)
 
 
 class _Rival(Weighted):
@@ -246,8 +245,8 @@ class _Rival(Weighted):
 
     def __init__(self, original: Weighted, shift: Numbers) -> None:
         self._original, self._shift = original, shift
-        log_factors = original.log_factors + weighted_counts(original.circuit, shift)
-        flow = Flow(original.circuit, original.circuit.log_size + log_factors)
+        log_factors = original.log_factors + weighted_counts(original.engine, shift)
+        flow = weigh(original.engine, original.engine.log_size + log_factors)
         super().__init__(replace(original.theory.shifted(shift), doubts=()), flow, log_factors)
 
     @cached_property
@@ -258,7 +257,7 @@ class _Rival(Weighted):
     def _examples(self, counts: Sequence[Feature]) -> Sequence[tuple[list[Count], int]] | None:
         return self._original._examples(counts)
 
-    def _counting(self, counts: Sequence[Feature]) -> tuple[Flow, Sequence[int]]:
+    def _counting(self, counts: Sequence[Feature]) -> tuple[Weighing, Sequence[int]]:
         flow, own = self._original._counting(counts)
         shift = np.concatenate([self._shift[own], np.zeros(len(counts))])
-        return Flow(flow.circuit, flow.log_shares + weighted_counts(flow.circuit, shift)), own
+        return weigh(flow.engine, flow.log_shares + weighted_counts(flow.engine, shift)), own

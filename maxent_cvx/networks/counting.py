@@ -9,7 +9,6 @@ import numpy as np
 
 from maxent_cvx.circuits.theory import Potential, Theory
 from maxent_cvx.errors import InputError
-from maxent_cvx.inference.weighted import Weighted
 from maxent_cvx.logic.conditionals import Conditional
 from maxent_cvx.logic.formulas import And, Atom, Formula, Iff, Not, OneOf, Variable
 from maxent_cvx.logic.grounding import free_variables
@@ -17,6 +16,7 @@ from maxent_cvx.logic.names import inferred_signature
 from maxent_cvx.logic.parsing import KB, as_formula, as_signature
 from maxent_cvx.logic.signature import Signature
 from maxent_cvx.networks.bayesian import BayesianNetwork
+from maxent_cvx.networks.ganak import Counted
 from maxent_cvx.networks.network import Network, logarithms
 from maxent_cvx.reasoning.reasoner import forbidden_by
 
@@ -61,7 +61,7 @@ class WeightedFormula(Network):
             for variable, values in self.weights.items()
         )
         forbidden = tuple(forbidden_by(self.formulas, signature))
-        super().__init__(Weighted(Theory(signature, forbidden=forbidden, potentials=potentials)))
+        super().__init__(Counted(Theory(signature, forbidden=forbidden, potentials=potentials)))
 
     def count(self, *also: Formula | str) -> float:
         """W(Γ ∪ also). Past the range of floats, use `log_z`."""

@@ -17,6 +17,7 @@ import numpy as np
 
 from maxent_cvx import limits
 from maxent_cvx.arrays import Ints
+from maxent_cvx.compilers.dense import SOLVING
 from maxent_cvx.compilers.formulations import build
 from maxent_cvx.errors import InputError, SolverError
 from maxent_cvx.logic.conditionals import Count
@@ -154,9 +155,9 @@ def _multipliers(
     for at, (true, total) in enumerate(counted):
         share, both = Fraction(true, total or 1), (at, len(soft) + at)
         rows.append(Row(stating(share, *both), both))
-    system, circuit = System(theory, tuple(rows)), build(theory).circuit
+    system, engine = System(theory, tuple(rows)), build(theory, passes=SOLVING).engine
     if sigma is None:
-        face = smallest_face(system, circuit)
+        face = smallest_face(system, engine)
         if face.reductions:
             involved = sorted({count % len(soft) for reduction in face.reductions for count in reduction.cut})
             raise InputError(
@@ -165,7 +166,7 @@ def _multipliers(
             )
         iteration = face.survey.iteration
     else:
-        iteration = start(Dual.of(system, circuit, penalty=sigma**-2, cutoff=-math.inf))
+        iteration = start(Dual.of(system, engine, penalty=sigma**-2, cutoff=-math.inf))
     iteration = advance(iteration)
     errors = np.abs(iteration.point.gradient) / np.maximum([total for _, total in counted], 1)
     if not errors.max() <= tol:

@@ -25,6 +25,7 @@ from maxent_cvx.logic.formulas import Atom, Formula, Variable
 from maxent_cvx.logic.parsing import as_query
 from maxent_cvx.reasoning.reasoner import Query, Reasoner, forbidden_by
 
+_REUSE = 10  # the passes that a compiled network is planned for
 _TINY = 1e-200  # a premise less likely than this is asked again, in logarithms
 
 
@@ -84,7 +85,9 @@ class Network(Reasoner):
         """
         theory = self.weighted.theory
         try:
-            return Network(Weighted.on(theory, build(theory, formulation).circuit), self.semantics, self.tol)
+            return Network(
+                Weighted.on(theory, build(theory, formulation, passes=_REUSE).engine), self.semantics, self.tol
+            )
         except NoWorldError:
             return self
 

@@ -29,7 +29,7 @@ class Fact:
 
 @dataclass(frozen=True)
 class Evidence:
-    """The content of a `.db` file: facts, and further constants of sorts. Errors are placed in its `text`."""
+    """What a `.db` or `.evid` file says: facts, and further constants of sorts. Errors are placed in its `text`."""
 
     facts: tuple[Fact, ...] = ()
     constants: Mapping[str, Sequence[str]] = field(default_factory=dict)
@@ -101,7 +101,7 @@ def observations(
     Atoms that the formulas `given` mention are not closed. Those formulas themselves are not among the counts.
     """
     if not isinstance(evidence, Evidence):
-        raise InputError(f"evidence is what mx.load reads from a .db file, not a {type(evidence).__name__}")
+        raise InputError(f"evidence is what mx.load reads from a .db or .evid file, not a {type(evidence).__name__}")
     own: Sequence[str] = ()
     if isinstance(model, MarkovLogic):
         own, model = model.closed, evidence.extending(model)

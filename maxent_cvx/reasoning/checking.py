@@ -17,8 +17,9 @@ import numpy as np
 from maxent_cvx import limits
 from maxent_cvx.arrays import Numbers
 from maxent_cvx.circuits.arithmetic import exact_sum
-from maxent_cvx.circuits.circuit import Circuit
-from maxent_cvx.circuits.passes import Flow, maximum
+from maxent_cvx.circuits.circuit import Engine
+from maxent_cvx.circuits.engines import ceiling, weigh
+from maxent_cvx.circuits.passes import Weighing
 from maxent_cvx.circuits.support import weighted_counts
 from maxent_cvx.circuits.theory import Doubt
 from maxent_cvx.errors import InputError, SolverError
@@ -56,7 +57,7 @@ def checked(system: System, bundles: Sequence[Bundle], result: Result, tol: floa
         share = share_of(result, bundle.part)
         shift = exact_sum(weights_of(bundle.reference[0], bundle.system), -weights_of(share, bundle.system))
         cause = f"the result of {result.solver} is not accurate enough for it; the default solver is more accurate"
-        parts.append(_checked(bundle, share, None, [shifting(bundle.face.circuit, shift, cause)], tol))
+        parts.append(_checked(bundle, share, None, [shifting(bundle.face.engine, shift, cause)], tol))
     return _together(system, result, parts)
 
 
@@ -80,19 +81,19 @@ def require_multipliers(result: Result, system: System) -> None:
         raise InputError(f"a result needs an array with a multiplier for each of the {len(system.rows):,} rows")
 
 
-def shifting(circuit: Circuit, shift: Numbers, cause: str) -> Doubt:
+def shifting(engine: Engine, shift: Numbers, cause: str) -> Doubt:
     """The doubt that the true weights differ by a shift."""
-    scores = weighted_counts(circuit, shift)
-    spread = maximum(circuit, scores)[1][-1] + maximum(circuit, -scores)[1][-1]
+    scores = weighted_counts(engine, shift)
+    spread = ceiling(engine, scores) + ceiling(engine, -scores)
     return Doubt(dict(enumerate(shift.tolist())), cause, float(spread))
 
 
-def product_form(bundle: Bundle, weights: Numbers, doubts: Sequence[Doubt], flow: Flow | None = None) -> Weighted:
+def product_form(bundle: Bundle, weights: Numbers, doubts: Sequence[Doubt], flow: Weighing | None = None) -> Weighted:
     """The prior times exp(weights · counts) on a bundle's support. `flow` is its distribution, if already known."""
-    prior, circuit = bundle.system.theory, bundle.face.circuit
+    prior, engine = bundle.system.theory, bundle.face.engine
     theory = replace(prior.shifted(weights), cuts=prior.cuts + bundle.face.cuts, doubts=tuple(doubts))
-    log_factors = circuit.log_prior + weighted_counts(circuit, weights)
-    return Weighted(theory, flow, log_factors) if flow else Weighted.on(theory, circuit, log_factors)
+    log_factors = engine.log_prior + weighted_counts(engine, weights)
+    return Weighted(theory, flow, log_factors) if flow else Weighted.on(theory, engine, log_factors)
 
 
 def weighty(doubts: Sequence[Doubt], tol: float) -> list[Doubt]:
@@ -101,7 +102,7 @@ def weighty(doubts: Sequence[Doubt], tol: float) -> list[Doubt]:
     return [replace(doubt, tol=tol) for doubt in doubts if doubt.log_error > -math.inf or doubt.spread > negligible]
 
 
-def _checked(bundle: Bundle, result: Result, flow: Flow | None, own: Sequence[Doubt], tol: float) -> Checked:
+def _checked(bundle: Bundle, result: Result, flow: Weighing | None, own: Sequence[Doubt], tol: float) -> Checked:
     require_multipliers(result, bundle.system)
     assert result.multipliers is not None
     doubts = weighty([*own, *reference_doubts(bundle, tol)], tol)
@@ -137,17 +138,17 @@ def _log(error: float) -> float:
 
 def _revised(bundle: Bundle, doubt: Doubt) -> Iterator[Doubt]:
     """What becomes of a doubt about the prior."""
-    system, circuit = bundle.system, bundle.face.circuit
+    system, engine = bundle.system, bundle.face.engine
     weights = weights_of(bundle.reference[0], system)
     cause = doubt.cause.removeprefix("in the prior, ")
     if doubt.log_error > -math.inf:
         # No probability, and so no error, grows by more than the largest ratio of a world's new to its old one.
-        declared, scores = bundle.declared.circuit, weighted_counts(circuit, weights)
-        log_ratio = maximum(circuit, scores)[1][-1] - Flow(circuit, circuit.log_weight + scores).log_total
-        log_ratio += Flow(declared, declared.log_weight).log_total
+        declared, scores = bundle.declared.engine, weighted_counts(engine, weights)
+        log_ratio = ceiling(engine, scores) - weigh(engine, engine.log_weight + scores).log_total
+        log_ratio += weigh(declared, declared.log_weight).log_total
         yield replace(doubt, cause=f"in the prior, {cause}", log_error=doubt.log_error + float(log_ratio))
         return
     shift = doubt.weights(len(weights))
-    rival = newton(system, replace(circuit, log_prior=circuit.log_prior + weighted_counts(circuit, shift)))
+    rival = newton(system, replace(engine, log_prior=engine.log_prior + weighted_counts(engine, shift)))
     yield from (own for own in rival.doubts or () if own.log_error > -math.inf)
-    yield shifting(circuit, exact_sum(shift, exact_sum(weights_of(rival, system), -weights)), f"in the prior, {cause}")
+    yield shifting(engine, exact_sum(shift, exact_sum(weights_of(rival, system), -weights)), f"in the prior, {cause}")

@@ -83,7 +83,7 @@ def minimal_conflict(
 def _solve(
     rules: Sequence[Conditional], kb: KnowledgeBase, semantics: LinearlyStructured, prior: Theory | None
 ) -> None:
-    Program.of(KnowledgeBase(rules, kb.signature), semantics, Settings(), prior).solve()
+    Program.of(KnowledgeBase(rules, kb.signature), semantics, Settings(dense=True), prior).solve()
 
 
 def _among(rules: Sequence[Conditional], chosen: Sequence[Conditional]) -> list[Conditional]:

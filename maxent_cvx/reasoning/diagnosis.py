@@ -78,7 +78,7 @@ def check(
     reading = linear_semantics(kb, semantics, "check")
     with limits.limit(seconds=time_limit):
         try:
-            model = Program.of(kb, reading, Settings(formulation, presolve)).solve()
+            model = Program.of(kb, reading, Settings(formulation, presolve, dense=True)).solve()
         except InconsistentError as error:
             return _inconsistent(kb, reading, formulation, error.rules or kb.rules, violation)
         doubt = "a model meets the rules within 1e-6; the base is too large to decide in exact arithmetic"
@@ -100,7 +100,9 @@ def _inconsistent(
             settings = Settings(formulation, "none")
             conflicting = inconsistent_components(system_of(kb, semantics, settings), settings)
             parts = [part.system.in_own_units() for part in conflicting]
-            least = sum((least_violation(part, planned(part, settings).circuit) for part in parts), Violation())
+            least = sum(
+                (least_violation(part, planned(part, settings, searching=False).circuit) for part in parts), Violation()
+            )
         except (TooLargeError, SolverError) as error:
             limits.checkpoint("measuring the least violation")
             remarks.append(f"the least violation is unknown: {error}")

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from maxent_cvx import limits
 from maxent_cvx.arguments import typed
+from maxent_cvx.circuits.passes import Flow
 from maxent_cvx.errors import InconsistentError, SolverError
 from maxent_cvx.logic.base import KnowledgeBase
 from maxent_cvx.logic.conditionals import Conditional, Count
@@ -137,12 +138,13 @@ class _Models:
         if not checked.certificate.passed:
             raise UncertifiedError(checked.result, checked.certificate)
         self.flow = checked.weighted.flow
+        assert isinstance(self.flow, Flow)
         self.ratios = Ratios(bundle.face.system, self.flow, bundle.face.survey.hidden)
 
     def bounds(self, query: Conditional, pair: Sequence[int]) -> Bounds:
         """The bounds of a query whose V and F have these positions in the whole system."""
         both = [bisect.bisect_left(self.bundle.part.counts, count) for count in pair]
-        if not self.flow.circuit.occurring[both].any():
+        if not self.flow.engine.occurring[both].any():
             return Bounds(None, None)
         if not self.bundle.face.proved and self.flow.expected[both].sum() < UNPROVED_PREMISE * query.scale.total:
             cause = "the base is too large to decide whether so rare a premise is possible"

@@ -95,7 +95,7 @@ def _with_prior(bundle: Bundle, weights: Floats, by_world: Floats | None) -> tup
         theory = replace(theory, potentials=(*theory.potentials, Potential(tuple(theory.signature.variables()), table)))
         log_prior = log_prior + by_world
     part = replace(bundle.part, system=replace(bundle.system, theory=theory))
-    return part.system, [supported(part, bundle.declared._replace(circuit=replace(circuit, log_prior=log_prior)))]
+    return part.system, [supported(part, bundle.declared._replace(engine=replace(circuit, log_prior=log_prior)))]
 
 
 def _support_gap(constraints: list[Any], user: Any, duals: Floats, reached: Floats) -> float:

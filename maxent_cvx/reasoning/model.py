@@ -65,7 +65,7 @@ class Model(Reasoner):
         """The rules that hold only because their premise is impossible. It is so in every model, if it is in this."""
         possible: dict[int, bool] = {}
         for bundle in self.program.bundles:
-            occurring = bundle.system.premises @ bundle.face.circuit.occurring > 0
+            occurring = bundle.system.premises @ bundle.face.engine.occurring > 0
             for row, occurs in zip(bundle.system.rows, occurring.tolist(), strict=True):
                 possible[id(row.rule)] = possible.get(id(row.rule), False) or occurs
         rules = self.program.kb

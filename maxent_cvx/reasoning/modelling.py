@@ -134,8 +134,8 @@ class Modelling:
     def _by_weights(self, model: Model) -> Flow | None:
         """None if the model weighs a count that this circuit lacks."""
         solved, own = model.program, len(self.system.theory.counts)
-        if len(solved.bundles) == 1 and solved.bundles[0].face.circuit is self.circuit:
-            return model.weighted.flow
+        if len(solved.bundles) == 1 and isinstance(flow := model.weighted.flow, Flow) and flow.circuit is self.circuit:
+            return flow
         counts = solved.system.theory.counts
         position = [*range(own), *map(self._positions.get, counts[own:-1])]
         if None in position:

@@ -6,8 +6,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from maxent_cvx.circuits.circuit import Circuit
-from maxent_cvx.circuits.support import log_world_count
+from maxent_cvx.circuits.circuit import Engine
+from maxent_cvx.circuits.engines import log_world_count
 from maxent_cvx.displayed import Displayed
 from maxent_cvx.logic.conditionals import Conditional
 from maxent_cvx.programs.system import System
@@ -41,17 +41,17 @@ class Presolve(Displayed):
     removals: Sequence[Removal]
 
     @classmethod
-    def declared(cls, level: str, system: System, circuit: Circuit) -> Presolve:
-        """The report where only the strict rules remove worlds, and leave this circuit."""
+    def declared(cls, level: str, system: System, engine: Engine) -> Presolve:
+        """The report where only the strict rules remove worlds, and leave this engine."""
         strict = tuple(system.strict_rules)
-        removals = [Removal("declared", strict, log_world_count(circuit))] if strict else []
+        removals = [Removal("declared", strict, log_world_count(engine))] if strict else []
         return cls(level, system.theory.signature.log_worlds, removals)
 
     @classmethod
     def of(cls, level: str, system: System, bundles: Sequence[Bundle]) -> Presolve:
         """The report for the bundles of a system. Each keeps a share of the worlds, whatever the others keep."""
         log_worlds = system.theory.signature.log_worlds
-        kept = [log_world_count(bundle.declared.circuit) for bundle in bundles]
+        kept = [log_world_count(bundle.declared.engine) for bundle in bundles]
         left = math.fsum([log_worlds, *kept, *(-bundle.system.theory.signature.log_worlds for bundle in bundles)])
         removals = [Removal("declared", tuple(system.strict_rules), left)] if system.strict else []
         for bundle, before in zip(bundles, kept, strict=True):

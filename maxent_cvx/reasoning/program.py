@@ -138,12 +138,12 @@ class Program(Displayed):
 
     @property
     def _largest(self) -> Compiled:
-        return self._whole or max((b.declared for b in self.bundles), key=lambda built: built.circuit.option_count)
+        return self._whole or max((b.declared for b in self.bundles), key=lambda built: built.engine.option_count)
 
     @property
     def formulation(self) -> str:
         """What was built. Where components were built only apart, it is the formulation of the largest."""
-        return self._largest.circuit.formulation
+        return self._largest.engine.formulation
 
     @property
     def reason(self) -> str:
@@ -155,7 +155,7 @@ class Program(Displayed):
         """What was removed, and by which rules."""
         if not self._removes_hidden and self._whole:
             level = "none" if self.settings.presolve == "none" else "declared"
-            return Presolve.declared(level, self.system, self.circuit)
+            return Presolve.declared(level, self.system, self.declared.engine)
         return Presolve.of(self.settings.presolve, self.system, self.bundles)
 
     @property
@@ -403,5 +403,7 @@ class Program(Displayed):
         return state | ({"_first_x": self.x.value} if self.settings.parameters else {})
 
     def __repr__(self) -> str:
-        columns = self.circuit if self._whole else self._largest.circuit
+        if not isinstance(engine := self._largest.engine, Circuit):
+            return f"<Program {self.formulation}: {len(self.rows):,} rows, on dense tables>"
+        columns = self.circuit if self._whole else engine
         return f"<Program {self.formulation}: {len(self.rows):,} rows, {columns.option_count:,} columns>"

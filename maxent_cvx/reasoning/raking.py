@@ -103,5 +103,5 @@ def _probabilities(weighted: Weighted, listing: Listing) -> Floats:
     """The probability of each listed case. Its number is the first variable of the circuit's one table."""
     part = weighted.about([Count(weighted.theory.signature.literal(listing.variables[0], 0))])
     vouching.require_whole(part, "the weights")
-    flow = part.flow if part.circuit.tables else Weighted(part.theory).flow
-    return np.bincount(flow.circuit.tables[0].columns[0], flow.flows, len(listing.log_weights)).astype(float)
+    flow = part.flow if part.engine.tables else Weighted(part.theory).flow
+    return np.bincount(flow.engine.tables[0].columns[0], flow.flows, len(listing.log_weights)).astype(float)

@@ -322,7 +322,7 @@ class Reasoner(Displayed):
 
     def _drawable(self, what: str, size: int) -> Weighted:
         parts = self._whole(what).parts
-        lifted = sum(part.theory.signature.variable_count for part in parts if part.circuit.groups)
+        lifted = sum(part.theory.signature.variable_count for part in parts if part.engine.groups)
         for_each = _BYTES_A_WORLD + self.signature.variable_count * _BYTES_AN_ATOM + lifted * _BYTES_A_LIFTED_ATOM
         limits.require_memory(size * for_each, f"drawing {what}")
         return self.weighted

@@ -133,7 +133,7 @@ class _Move:
 
     def __init__(self, part: Subsystem, settings: Settings, firm: Collection[int]) -> None:
         self.part, self.system = part, part.system.in_own_units()
-        self.circuit = planned(part.system, settings).circuit
+        self.circuit = planned(part.system, replace(settings, dense=False), searching=False).circuit
         self.firm = [at for at, row in enumerate(self.system.rows) if id(row.rule) in firm]
         self.flows = None
         if self.firm:

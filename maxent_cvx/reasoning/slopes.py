@@ -60,7 +60,7 @@ def _stuck(bundle: Bundle) -> Bools:
     if survey.system is not system:  # computed probabilities have given way to each other
         return system.computed.copy()
     repeated = survey.involved(survey.flat) & (survey.independent != survey.point.tight).any()
-    possible = system.premises @ survey.circuit.occurring > 0
+    possible = system.premises @ survey.engine.occurring > 0
     stuck: Bools = repeated | (possible & (survey.point.sizes == 0) & ~survey.point.faint)
     return stuck
 

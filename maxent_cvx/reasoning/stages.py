@@ -10,14 +10,20 @@ the exact arithmetic and the limits all to itself.
 from __future__ import annotations
 
 import functools
+import itertools
+import math
+import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from maxent_cvx import limits
 from maxent_cvx.arguments import chosen
-from maxent_cvx.circuits.passes import Flow
+from maxent_cvx.circuits.passes import Weighing
 from maxent_cvx.circuits.theory import NoWorldError, Theory
 from maxent_cvx.compilers.components import Components
+from maxent_cvx.compilers.dense import SOLVING
 from maxent_cvx.compilers.formulations import FORMULATIONS, LISTING, Compiled, build
 from maxent_cvx.compilers.plans import CountsTooLargeError
 from maxent_cvx.errors import InconsistentError, TooLargeError
@@ -29,6 +35,7 @@ from maxent_cvx.logic.orbits import Named
 from maxent_cvx.logic.worlds import Feature
 from maxent_cvx.programs.subsystems import Split, Subsystem
 from maxent_cvx.programs.system import System, linear_system
+from maxent_cvx.reasoning.narrow import NarrowParts
 from maxent_cvx.reasoning.solving import weights_of
 from maxent_cvx.semantics import LinearlyStructured
 from maxent_cvx.solvers.newton.method import concluded
@@ -38,6 +45,9 @@ from maxent_cvx.solvers.support.faces import Face, smallest_face
 
 LEVELS = ("none", "declared", "full")
 FORMS = ("primal", "dual")
+# The search for a narrow conflict may take about a twentieth of the time of a solve. That is counted in rows of tables.
+_LONG_WORK, _ROWS_A_RULE, _ROWS_A_PART = 2**20, 1000, 500_000
+_OPTIONS_A_PART = 2**15
 _FEW_NAMED = 4  # individuals: grounding over so few more costs less than a second circuit
 
 
@@ -45,7 +55,7 @@ _FEW_NAMED = 4  # individuals: grounding over so few more costs less than a seco
 class Settings:
     """How a base is compiled. With `conic`, the formulation `auto` chooses for a conic solver.
 
-    `form` and `parameters` say what its CVXPY problem is.
+    `form` and `parameters` say what its CVXPY problem is. With `dense`, options are listed only once they are needed.
     """
 
     formulation: str = "auto"
@@ -53,6 +63,7 @@ class Settings:
     conic: bool = False
     form: str = "primal"
     parameters: bool = False
+    dense: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "presolve", chosen("presolve level", self.presolve, LEVELS))
@@ -97,19 +108,48 @@ def _naming(kb: KnowledgeBase, others: Theory) -> Callable[[Conditional], Named]
     return named
 
 
-def planned(system: System, settings: Settings) -> Compiled:
-    """The circuit of the worlds that the strict rules leave. A refusal names the rules that cause it."""
+def planned(system: System, settings: Settings, *, searching: bool = True) -> Compiled:
+    """The engine of the worlds that the strict rules leave.
+
+    Before long work or a refusal, narrow parts are searched for a conflict. A refusal names the rules that cause it.
+    """
+    # Only the full presolve refuses to compile an inconsistent base.
+    searching &= settings.presolve == "full" and not settings.parameters
+    parts = _narrow_parts(system)
+
+    def foresee(rows: float) -> None:
+        if searching and rows > _LONG_WORK + _ROWS_A_RULE * len(system.rows):
+            for part in itertools.islice(parts, int(min(rows / _ROWS_A_PART, sys.maxsize))):
+                _require_consistent(part)
+
+    # What a doubt about the prior becomes is found by a solve that may need more digits.
+    passes = SOLVING if settings.dense and not system.theory.doubts else 0
     try:
-        return build(system.theory, settings.formulation, conic=settings.conic)
+        return build(system.theory, settings.formulation, conic=settings.conic, passes=passes, foresee=foresee)
     except NoWorldError:
         rules = system.strict_rules
         raise InconsistentError(f"the base is inconsistent: no world satisfies{cite(rules)}", rules) from None
-    except CountsTooLargeError as error:
+    except TooLargeError as error:
+        foresee(math.inf)
+        if not isinstance(error, CountsTooLargeError):
+            raise
         theory = system.theory
         origin = {theory.counts[count]: row.rule for row in system.rows for count in row.premise if row.rule}
         origin |= {theory.forbidden[at]: rule for at, rule in system.strict.items()}
         rules = list(dict.fromkeys(origin[count] for count in error.counts if count in origin))
         raise TooLargeError(f"{error}.\nThe rules that cause it:{cite(rules)}" if rules else str(error)) from None
+
+
+def _narrow_parts(system: System) -> Iterator[System]:
+    """They are found on first use. Floats alone found the numbers of an inexact system, so it has no exact conflict."""
+    if not system.inexact:
+        yield from NarrowParts(system)
+
+
+def _require_consistent(part: System) -> None:
+    """Raise `InconsistentError` if a part is small, and Newton's method shows that it has no model."""
+    with suppress(TooLargeError), limits.limit(options=min(_OPTIONS_A_PART, limits.maximum("options"))):
+        supported(Split(part).whole, planned(part, Settings(), searching=False), give_up=lambda: True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,7 +165,7 @@ class Bundle:
         return self.part.system
 
     @cached_property
-    def reference(self) -> tuple[Result, Flow | None]:
+    def reference(self) -> tuple[Result, Weighing | None]:
         """The most precise result there is, from the run that found the support; and its flow, if that is known."""
         result, flow = concluded(self.face.survey)
         solved = self.face.survey.system
@@ -138,7 +178,7 @@ class Bundle:
 def supported(part: Subsystem, declared: Compiled, give_up: Callable[[], bool] = lambda: False) -> Bundle:
     """Some components as one bundle. Finding the support proves them consistent, or raises `InconsistentError`."""
     try:
-        return Bundle(part, declared, smallest_face(part.system, declared.circuit, give_up))
+        return Bundle(part, declared, smallest_face(part.system, declared.engine, give_up))
     except InconsistentError as error:
         strict = part.system.strict_rules
         premise = "\ngiven the rules with probability 0 or 1" if strict else ""

@@ -94,7 +94,9 @@ def sweep(
     rules[position] = rules[position].stating(scale.lowest + scale.width / 2)
     opened = KnowledgeBase(rules, signature)
     counts = [count for own in pairs.values() for pair in own for count in pair]
-    program = Program.of(opened, reading, Settings(formulation, conic=is_conic(solver)), counts=counts)
+    program = Program.of(
+        opened, reading, Settings(formulation, conic=is_conic(solver), dense=not is_conic(solver)), counts=counts
+    )
     rows = [at for at, row in enumerate(program.rows) if row.rule is opened.rules[position]]
     statuses, lines, model = [], [], None
     for point in points:

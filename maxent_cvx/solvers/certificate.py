@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from maxent_cvx.arrays import Floats
-from maxent_cvx.circuits.passes import Flow
+from maxent_cvx.circuits.passes import Weighing
 from maxent_cvx.programs.system import System
 from maxent_cvx.solvers import tolerances
 
@@ -29,11 +29,11 @@ class Certificate:
         return self.residual <= self.tol and self.gap <= self.tol
 
 
-def row_errors(system: System, flow: Flow) -> Floats:
+def row_errors(system: System, flow: Weighing) -> Floats:
     """For each row, its conditional probability less the one that it states; 0 where the premise is impossible."""
     premises = system.premises @ flow.expected
     errors: Floats = system.coefficients @ flow.expected / np.maximum(premises, tolerances.SMALLEST)
-    faint = (premises < tolerances.FAINT) & (system.premises @ flow.circuit.occurring > 0)
+    faint = (premises < tolerances.FAINT) & (system.premises @ flow.engine.occurring > 0)
     for position in np.flatnonzero(faint):
         row = system.rows[position]
         log_premise = np.logaddexp.reduce(flow.log_expected(list(row.premise))) - np.log(system.totals[position])
@@ -42,7 +42,7 @@ def row_errors(system: System, flow: Flow) -> Floats:
     return errors
 
 
-def certify(system: System, flow: Flow, multipliers: Floats, tol: float) -> Certificate:
+def certify(system: System, flow: Weighing, multipliers: Floats, tol: float) -> Certificate:
     """Check the product form with these multipliers, whose distribution is `flow`."""
     errors = row_errors(system, flow)
     # A bound that has a multiplier must be attained, and its multiplier must push the right way.

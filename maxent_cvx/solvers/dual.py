@@ -15,12 +15,11 @@ from scipy.sparse import csr_array
 
 from maxent_cvx.arrays import Bools, Floats, Numbers
 from maxent_cvx.circuits.arithmetic import Sparse, midpoints, product
-from maxent_cvx.circuits.circuit import Circuit
-from maxent_cvx.circuits.passes import Flow, maximum
+from maxent_cvx.circuits.circuit import Engine
+from maxent_cvx.circuits.engines import ceiling, weigh
+from maxent_cvx.circuits.passes import LOWEST_LOG
 from maxent_cvx.programs.system import System
 from maxent_cvx.solvers import tolerances
-
-_NEGLIGIBLE_LOG_SHARE = 6.0  # an option whose log share is k times this below 0 may change k + 1 times as much
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,7 @@ class Dual:
     ends the search; None stands for the value that proves the rows inconsistent.
     """
 
-    circuit: Circuit
+    engine: Engine
     coefficients: Any
     scores: Numbers
     lower: Floats
@@ -55,11 +54,11 @@ class Dual:
     totals: Floats | float = 1.0  # for each row, the most that an instance adds to one of its counts
 
     @classmethod
-    def of(cls, system: System, circuit: Circuit, **fields: Any) -> Dual:
+    def of(cls, system: System, engine: Engine, **fields: Any) -> Dual:
         """The dual of a system, in which the bounds of intervals have multipliers of at least 0."""
         lower = np.where(system.inequalities, 0.0, -np.inf)
         upper = np.full(len(lower), np.inf)
-        return cls(circuit, system.coefficients, circuit.log_weight, lower, upper, totals=system.totals, **fields)
+        return cls(engine, system.coefficients, engine.log_weight, lower, upper, totals=system.totals, **fields)
 
     @property
     def size(self) -> int:
@@ -101,21 +100,21 @@ class Dual:
     @cached_property
     def option_rows(self) -> Numbers:
         """What each option adds to each row."""
-        return product(self.circuit.counts, self.columns(slice(None)))  # type: ignore[no-any-return]
+        return product(self.engine.counts, self.columns(slice(None)))  # type: ignore[no-any-return]
 
     def option_scores(self, multipliers: Numbers) -> Numbers:
-        return product(self.circuit.counts, self.transposed @ multipliers)  # type: ignore[no-any-return]
+        return product(self.engine.counts, self.transposed @ multipliers)  # type: ignore[no-any-return]
 
     def is_below_cutoff(self, value: Any) -> bool:
         if self.cutoff is not None:
             return bool(value < self.cutoff)
-        return bool(value < -self.circuit.offset and value < self._least_value)
+        return bool(value < -self.engine.offset and value < self._least_value)
 
     @cached_property
     def _least_value(self) -> float:
         """If a model exists, log Z is at least its entropy plus its expected log prior, and so above this."""
-        log_prior = np.array(self.scores, float) - self.circuit.log_size
-        return -float(maximum(self.circuit, -log_prior)[1][-1]) - self.circuit.offset - 1
+        log_prior = np.array(self.scores, float) - np.maximum(self.engine.log_size, LOWEST_LOG)
+        return -ceiling(self.engine, -log_prior) - self.engine.offset - 1
 
 
 class Point:
@@ -123,11 +122,11 @@ class Point:
 
     def __init__(self, dual: Dual, multipliers: Numbers) -> None:
         self.dual, self.multipliers = dual, midpoints(multipliers)
-        self.flow = Flow(dual.circuit, dual.scores + dual.option_scores(self.multipliers))
+        self.flow = weigh(dual.engine, dual.scores + dual.option_scores(self.multipliers))
 
     @cached_property
     def value(self) -> Any:
-        """The dual function, but for the circuit's offset."""
+        """The dual function, but for the engine's offset."""
         dual, value = self.dual, self.flow.log_total
         if dual.offsets is not None:
             value = value + dual.offsets @ self.multipliers
@@ -189,7 +188,7 @@ class Point:
         """The rows that some world has a part in, but none that is probable enough for the arithmetic."""
         faint: Bools = self.sizes < self.dual.precision.faint
         if faint.any():
-            faint &= sum(side @ self.dual.circuit.occurring.astype(float) for side in self.dual.sides) > 0
+            faint &= sum(side @ self.dual.engine.occurring.astype(float) for side in self.dual.sides) > 0
         return faint
 
     def room(self, start: Numbers, step: Numbers) -> tuple[Numbers, Floats]:
@@ -201,5 +200,4 @@ class Point:
 
     def reach(self, step: Numbers) -> float:
         """The most by which a step changes an option's log share. One that is negligible already may change more."""
-        changes = np.array(self.flow.centred(self.dual.option_scores(step)), float)
-        return float(np.max(np.abs(changes) / (1 - np.array(self.flow.log_shares, float) / _NEGLIGIBLE_LOG_SHARE)))
+        return self.flow.reach(self.dual.option_scores(step))

@@ -14,9 +14,11 @@ import numpy as np
 from maxent_cvx import limits
 from maxent_cvx.arrays import Ints, Numbers
 from maxent_cvx.circuits.arithmetic import digits, integers, midpoints, reals
-from maxent_cvx.circuits.circuit import Circuit
+from maxent_cvx.circuits.circuit import Circuit, Engine
 from maxent_cvx.circuits.support import fits_floats, relative
+from maxent_cvx.circuits.theory import Theory
 from maxent_cvx.compilers.components import connected
+from maxent_cvx.compilers.formulations import build_within
 from maxent_cvx.programs.system import Row, System, Terms, whole
 from maxent_cvx.solvers.exact import independent_columns
 
@@ -26,13 +28,13 @@ _WHOLE_FLOATS = 2**53
 _SPARE_DIGITS = 60
 
 
-def repeated_in_tables(system: System, circuit: Circuit, rows: Sequence[int]) -> list[int]:
+def repeated_in_tables(system: System, engine: Engine, rows: Sequence[int]) -> list[int]:
     """The rows that are, in each option, a combination of earlier `rows`.
 
-    That finds the usual cause, a table of rules with a rule for every value, in time linear in the circuit.
+    That finds the usual cause, a table of rules with a rule for every value, in time linear in the engine.
     """
-    increments = circuit.counts.tocsc()
-    firsts = [table.options.start for table in circuit.tables]
+    increments = engine.counts.tocsc()
+    firsts = [table.options.start for table in engine.tables]
     table_of = np.searchsorted(sorted(firsts), increments.indices, "right")
     rank = {row: at for at, row in enumerate(rows)}
 
@@ -56,13 +58,20 @@ def repeated_in_tables(system: System, circuit: Circuit, rows: Sequence[int]) ->
     return repeated
 
 
-def repeated_in_worlds(system: System, circuit: Circuit, rows: Sequence[int]) -> list[int]:
+def repeated_in_worlds(system: System, engine: Engine, rows: Sequence[int]) -> list[int]:
     """The rows that are, in each world, a combination of earlier `rows`; none if that is too much work."""
     counts = _counts(system, rows)
-    if len(rows) > MOST_ROWS or circuit.option_count * len(counts) > _MOST_CELLS:
+    if len(rows) > MOST_ROWS:
         return []
-    increments = circuit.counts[:, counts].toarray()
-    if not fits_floats(circuit, np.isin(np.arange(circuit.counts.shape[1]), counts)):
+    circuit, columns = engine, counts
+    if not isinstance(engine, Circuit):
+        # What these rows repeat in all worlds, they repeat in the possible ones; and they alone may be narrow.
+        own = Theory(system.theory.signature).counting(system.theory.counts[count] for count in counts)
+        circuit, columns = build_within(own, _MOST_CELLS / len(counts), lifted=False) or engine, np.arange(len(counts))
+    if not isinstance(circuit, Circuit) or circuit.option_count * len(counts) > _MOST_CELLS:
+        return []
+    increments = circuit.counts[:, columns].toarray()
+    if not fits_floats(circuit, np.isin(np.arange(circuit.counts.shape[1]), columns)):
         increments = integers(increments)
     # One world, and the changes that single options make, span the counts of all worlds.
     changes, one_world = relative(circuit, increments, circuit.starts[:-1])

@@ -27,7 +27,15 @@ def random_circuit(seed):
         children[options[0], below] = 1
     counts = csr_array(rng.integers(0, 3, (starts[-1], 3)).astype(float))
     zeros = np.zeros(starts[-1])
-    return Circuit("factored", starts, np.array([0, 2, 4, 5]), zeros, zeros, counts, csr_array(children)), rng
+    return Circuit(
+        "factored",
+        zeros,
+        zeros,
+        counts,
+        starts=starts,
+        layer_starts=np.array([0, 2, 4, 5]),
+        children=csr_array(children),
+    ), rng
 
 
 def worlds(circuit, choice=None):

@@ -27,6 +27,7 @@ SAMPLES = {
     "cnf": "p cnf 3 2\nc p weight 1 0.3 0\nc p weight -1 0.7 0\n1 -2 0\n2 3 0",
     "mln": "t = {A, B}\nP(t)\nR(t, t!)\nlog(2)*1.5 P(x) ^ R(x,y) => EXIST z P(z)\nP(A) v !P(B).\n0.5 P(+x)",
     "db": "P(A)\n!R(A, B)\n",
+    "evid": "1\n2 0 1 3 2\n",
     "csv": "a,b\nx,1\ny,2\n",
 }
 PIECES = [

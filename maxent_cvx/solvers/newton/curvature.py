@@ -13,6 +13,8 @@ from scipy.sparse import block_array, csr_array, diags_array
 from maxent_cvx import limits
 from maxent_cvx.arrays import Bools, Floats, Numbers
 from maxent_cvx.circuits.arithmetic import dense_product, dense_solution, midpoints
+from maxent_cvx.circuits.circuit import Circuit
+from maxent_cvx.circuits.passes import Flow
 from maxent_cvx.circuits.pricing import highest
 from maxent_cvx.errors import SolverError
 from maxent_cvx.programs.flows import conservation
@@ -51,15 +53,15 @@ class Curvature:
 
     def __init__(self, point: Point, direct: bool = False) -> None:
         self.point, self._precision = point, point.dual.precision
-        rows, circuit = point.dual.size, point.dual.circuit
-        most_cells = _CHEAP_CELLS if rows <= _CHEAP_ROWS else _ONE_PASS_CELLS if rows <= _ONE_PASS_ROWS else 0
-        self._in_one_pass = rows * circuit.option_count <= _affordable(most_cells) or point.multipliers.dtype == object
-        self._thin = (
-            rows > _ONE_PASS_ROWS
-            and not self._in_one_pass
-            and circuit.choice_count <= _THIN_CHOICES * rows
-            and circuit.option_count <= _THIN_OPTIONS * rows
-        )
+        rows, engine = point.dual.size, point.dual.engine
+        self._in_one_pass = self._thin = False
+        if isinstance(engine, Circuit):
+            most_cells = _CHEAP_CELLS if rows <= _CHEAP_ROWS else _ONE_PASS_CELLS if rows <= _ONE_PASS_ROWS else 0
+            self._in_one_pass = (
+                rows * engine.option_count <= _affordable(most_cells) or point.multipliers.dtype == object
+            )
+            thin = engine.choice_count <= _THIN_CHOICES * rows and engine.option_count <= _THIN_OPTIONS * rows
+            self._thin = thin and rows > _ONE_PASS_ROWS and not self._in_one_pass
         self.direct = direct or self._in_one_pass or rows <= _ALWAYS_DIRECT
         self._factored: tuple[bytes, Callable[[Floats], Floats]] | None = None
 
@@ -68,7 +70,7 @@ class Curvature:
         moved = Curvature(point, self.direct)
         if "_matrix" in vars(self) and point.error <= tolerances.TARGET and point.multipliers.dtype != object:
             step = point.dual.transposed @ (point.multipliers - self.point.multipliers)
-            if highest(point.dual.circuit, np.abs(step)) < _SAME_DISTRIBUTION:
+            if highest(point.dual.engine, np.abs(step)) < _SAME_DISTRIBUTION:
                 moved._matrix = self._matrix
         return moved
 
@@ -83,14 +85,15 @@ class Curvature:
     @cached_property
     def _matrix(self) -> Numbers:
         dual, flow = self.point.dual, self.point.flow
-        if self._in_one_pass:
+        if self._in_one_pass and isinstance(flow, Flow):
             changes = flow.centred(dual.option_rows)
             changes *= np.sqrt(flow.flows)[:, None]
             matrix = dense_product(changes.T, changes)
         else:
-            width = max(1, _affordable(_BATCH_CELLS) // dual.circuit.option_count)
-            batches = (slice(start, start + width) for start in range(0, dual.size, width))
-            matrix = np.hstack([self._covariance(dual.columns(batch)) for batch in batches])
+            width = max(1, _affordable(_BATCH_CELLS) // dual.engine.option_count)
+            matrix = np.empty((dual.size, dual.size))
+            for batch in (slice(start, start + width) for start in range(0, dual.size, width)):
+                matrix[:, batch] = self._covariance(dual.columns(batch))
         return matrix + dual.penalty * np.eye(dual.size) if dual.penalty else matrix
 
     def _covariance(self, weights: Floats) -> Floats:
@@ -174,7 +177,9 @@ class Curvature:
         """Factor the system in which the choices' mean scores, and the changes of their inflows, are unknowns too."""
         from scipy.sparse.linalg import splu
 
-        dual, flow, circuit = self.point.dual, self.point.flow, self.point.dual.circuit
+        dual, flow = self.point.dual, self.point.flow
+        assert isinstance(flow, Flow)
+        circuit = flow.circuit
         # What all options of the root add changes no covariance, and a constant in every row would fill the matrix.
         in_root = csr_array((circuit.owner == circuit.choice_count - 1)[:, None].astype(float))
         counts = circuit.counts - in_root @ circuit.counts[[circuit.root.start]]

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from maxent_cvx.circuits.circuit import Circuit
-from maxent_cvx.circuits.passes import Flow
+from maxent_cvx.circuits.circuit import Engine
+from maxent_cvx.circuits.passes import Weighing
 from maxent_cvx.circuits.theory import Doubt
 from maxent_cvx.programs.system import System
 from maxent_cvx.solvers import tolerances
@@ -27,7 +27,7 @@ _UNSOLVED_CAUSE = (
 
 def newton(
     system: System,
-    circuit: Circuit,
+    engine: Engine,
     *,
     max_iters: int = MAX_ITERATIONS,
     target: float = tolerances.TARGET,
@@ -37,13 +37,13 @@ def newton(
 
     Where null worlds remain, a row's terms may all tend to 0. Then its error must be relative to a `floor` above 0.
     """
-    iteration = advance(start(Dual.of(system, circuit, floor=floor), target=target), max_iters)
+    iteration = advance(start(Dual.of(system, engine, floor=floor), target=target), max_iters)
     if target > tolerances.TARGET or floor or iteration.status in (None, "unbounded"):
         return iteration.result()
     return concluded(Survey(system, iteration))[0]
 
 
-def concluded(survey: Survey) -> tuple[Result, Flow | None]:
+def concluded(survey: Survey) -> tuple[Result, Weighing | None]:
     """The most precise result that a run in floats leads to, with its doubts; and its flow, if that is known."""
     point, result = survey.point, survey.iteration.result()
     if not (survey.system and survey.system.inexact) and not survey.plain:
@@ -54,7 +54,7 @@ def concluded(survey: Survey) -> tuple[Result, Flow | None]:
         if wanting and (precise := rebased(survey) or in_more_digits(survey, _MOST_WORK)):
             return precise, None
         if unsolved:
-            everything = dict.fromkeys(range(survey.circuit.counts.shape[1]), 0.0)
+            everything = dict.fromkeys(range(survey.engine.counts.shape[1]), 0.0)
             return replace(result, doubts=(Doubt(everything, _UNSOLVED_CAUSE, log_error=0.0),)), point.flow
     shift = dict(enumerate((point.dual.transposed @ survey.error).tolist()))
     return replace(result, doubts=(Doubt(shift, ROUNDING_CAUSE, survey.error_spread),)), point.flow

@@ -13,6 +13,7 @@ import numpy as np
 from maxent_cvx.arrays import Numbers
 from maxent_cvx.circuits.arithmetic import Sparse, digits, fractions, reals
 from maxent_cvx.circuits.circuit import Circuit
+from maxent_cvx.circuits.engines import listed
 from maxent_cvx.programs.system import System
 from maxent_cvx.solvers import tolerances
 from maxent_cvx.solvers.dual import Dual, Precision
@@ -41,7 +42,7 @@ def work(system: System, circuit: Circuit) -> float:
 
 def in_more_digits(survey: Survey, budget: float) -> Result | None:
     """Carry a run on, doubling the digits until nothing is hidden. None if a step would cost more than `budget`."""
-    system, circuit, point = survey.system, survey.circuit, survey.point
+    system, circuit, point = survey.system, listed(survey.engine), survey.point
     assert system is not None
     usable = point.error < tolerances.SOLVED or np.abs(point.multipliers).max() < _DIVERGED
     multipliers: Numbers = point.multipliers if usable else np.zeros(len(system.rows))

@@ -20,6 +20,8 @@ from scipy.sparse import csr_array, diags_array, hstack
 from maxent_cvx import limits
 from maxent_cvx.arrays import Bools, Floats, Numbers
 from maxent_cvx.circuits.arithmetic import digits, fractions, midpoints, product, reals
+from maxent_cvx.circuits.circuit import Circuit
+from maxent_cvx.circuits.engines import listed
 from maxent_cvx.circuits.passes import Flow
 from maxent_cvx.circuits.support import weighted_counts
 from maxent_cvx.circuits.theory import Doubt
@@ -59,7 +61,9 @@ class _Remainder:
 
 def rebased(survey: Survey) -> Result | None:
     """Carry a run on until no row is hidden, with the bounds that are tight now as equations. None if that fails."""
-    if survey.circuit.option_count > MOST_OPTIONS or not survey.iteration.curvature.can_be_direct:
+    if not isinstance(survey.engine, Circuit) or survey.engine.option_count > MOST_OPTIONS:
+        return None
+    if not survey.iteration.curvature.can_be_direct:
         return None
     with digits(_DIGITS):
         return _Rebasing(survey).result()
@@ -70,7 +74,7 @@ class _Rebasing:
 
     def __init__(self, survey: Survey) -> None:
         assert survey.system is not None
-        self.first, self.system, self.circuit = survey, survey.system, survey.circuit
+        self.first, self.system, self.circuit = survey, survey.system, listed(survey.engine)
         self.transposed = in_reals(self.system).T
         self.multipliers = reals(survey.point.multipliers)
         self.active, self.error = survey.independent, 0.0

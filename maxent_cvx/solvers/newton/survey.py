@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from maxent_cvx.arrays import Bools, Floats, Ints, Numbers
-from maxent_cvx.circuits.circuit import Circuit
+from maxent_cvx.circuits.circuit import Engine
 from maxent_cvx.circuits.pricing import highest
 from maxent_cvx.programs.system import System
 from maxent_cvx.solvers import tolerances
@@ -36,8 +36,8 @@ class Survey:
         return self.iteration.point
 
     @property
-    def circuit(self) -> Circuit:
-        return self.point.dual.circuit
+    def engine(self) -> Engine:
+        return self.point.dual.engine
 
     @cached_property
     def _random(self) -> Floats:
@@ -64,12 +64,12 @@ class Survey:
         if system is None:
             return rows, probe
 
-        def drop(search: Callable[[System, Circuit, Sequence[int]], list[int]], groups: Sequence[Ints]) -> bool:
+        def drop(search: Callable[[System, Engine, Sequence[int]], list[int]], groups: Sequence[Ints]) -> bool:
             nonlocal probe
             # Of dependent rows the last goes. It should be the weightiest: the others are then clearly independent.
             weight = np.abs(probe) * np.sqrt(np.array(self.iteration.curvature.scales, float))
             ordered = (sorted(group.tolist(), key=weight.__getitem__) for group in groups)
-            repeated = [row for group in ordered for row in search(system, self.circuit, group)]
+            repeated = [row for group in ordered for row in search(system, self.engine, group)]
             if repeated:
                 rows[repeated] = False
                 probe = self._probe(rows)
@@ -88,7 +88,7 @@ class Survey:
         """Some rows in groups that one elimination can take. Those of a group are near each other in the circuit."""
         positions = np.flatnonzero(rows)
         if len(positions) > MOST_ROWS:
-            first_options = (abs(self.point.dual.coefficients[positions]) @ self.circuit.counts_transposed != 0).argmax(
+            first_options = (abs(self.point.dual.coefficients[positions]) @ self.engine.counts_transposed != 0).argmax(
                 axis=1
             )
             positions = positions[np.argsort(first_options, kind="stable")]
@@ -129,7 +129,7 @@ class Survey:
     def depth(self, direction: Floats) -> float:
         """How far below its expected value a combination of rows falls in the worst world."""
         expected = float(direction @ self.point.gradient)
-        return expected + highest(self.circuit, -(self.point.dual.transposed @ direction))
+        return expected + highest(self.engine, -(self.point.dual.transposed @ direction))
 
     @cached_property
     def drift_spread(self) -> float:
@@ -141,7 +141,7 @@ class Survey:
 
     def _spread(self, direction: Floats) -> float:
         """A bound on how much a change of the multipliers changes any log probability, conditional ones too."""
-        return 2 * highest(self.circuit, np.array(np.abs(self.point.dual.transposed @ direction), float))
+        return 2 * highest(self.engine, np.array(np.abs(self.point.dual.transposed @ direction), float))
 
     @cached_property
     def plain(self) -> bool:

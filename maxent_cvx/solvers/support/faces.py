@@ -13,7 +13,9 @@ from fractions import Fraction
 import numpy as np
 
 from maxent_cvx.arrays import Floats
-from maxent_cvx.circuits.circuit import Circuit
+from maxent_cvx.circuits.circuit import Circuit, Engine
+from maxent_cvx.circuits.contraction import Contraction
+from maxent_cvx.circuits.engines import listed
 from maxent_cvx.circuits.support import exact_maximum, restricted
 from maxent_cvx.circuits.theory import Cut
 from maxent_cvx.errors import InconsistentError
@@ -30,6 +32,7 @@ from maxent_cvx.solvers.support.rounding import roundings, vertex_direction
 
 _FIRST_ROUND = 20  # Newton steps before the first look for null worlds; each later round doubles them
 _CHEAP_ROUNDS = 40  # up to so many steps, a run that has not ended is asked only for guesses
+_DENSE_STEPS = 20  # a run on dense tables that takes more is likely driving some world to 0
 _MOST_EXACT_WORK = 2e7  # rows × entries of the circuit
 
 Direction = Mapping[int, Fraction | int]
@@ -58,19 +61,27 @@ class Face:
     proved: bool
 
     @property
+    def engine(self) -> Engine:
+        return self.survey.engine
+
+    @property
     def circuit(self) -> Circuit:
-        return self.survey.circuit
+        return listed(self.engine)
 
     @property
     def cuts(self) -> tuple[Cut, ...]:
         return tuple(reduction.cut for reduction in self.reductions)
 
 
-def smallest_face(system: System, circuit: Circuit, give_up: Callable[[], bool] = lambda: False) -> Face:
+def smallest_face(system: System, engine: Engine, give_up: Callable[[], bool] = lambda: False) -> Face:
     """Cut null worlds until none are left. Raises `InconsistentError` with a proof's rules if that leaves nothing.
 
-    `give_up` is asked before any linear program is solved, and can end the search with an unproved face.
+    `give_up` is asked before any linear program is solved or a contraction is listed, and can end the search with an
+    unproved face.
     """
+    if isinstance(engine, Contraction) and ((face := _uncut(system, engine)).proved or give_up()):
+        return face
+    circuit = listed(engine)
     reductions: list[Reduction] = []
     while True:
         obvious = _first_verified(system, circuit, [_one_sided(system, circuit)], reductions)
@@ -82,6 +93,27 @@ def smallest_face(system: System, circuit: Circuit, give_up: Callable[[], bool] 
             continue
         reductions.append(found)
         circuit = found.circuit
+
+
+def _uncut(system: System, contraction: Contraction) -> Face:
+    """All worlds of a contraction. They are proved to be the face if Newton's method plainly solves it."""
+    iteration = start(Dual.of(system, contraction), system.guess)
+    survey = Survey(system, iteration if _one_sided(system, contraction) else advance(iteration, _DENSE_STEPS))
+    if survey.iteration.status == "unbounded":
+        _refute(system, contraction, survey.point.multipliers)
+    proved = survey.iteration.status is not None and survey.plain and not _drifting(survey)
+    if proved and system.computed.any():
+        system = without_rows(system, _implied(survey)) if _implied(survey) else system
+    return Face(system, (), survey, proved)
+
+
+def _refute(system: System, contraction: Contraction, direction: Floats) -> None:
+    """Raise `InconsistentError` if every world is below 0 along a direction, by more than any rounding explains."""
+    highest = contraction.maximum(contraction.counts @ (system.transposed @ direction))
+    terms = contraction.ceiling(contraction.counts @ (abs(system.transposed) @ np.abs(direction)))
+    if highest < -tolerances.CLEAR_REFUTATION * terms:
+        rules = system.rules(np.flatnonzero(direction).tolist())
+        raise InconsistentError(f"no distribution satisfies these rules:{cite(rules)}", rules)
 
 
 def _searched(
@@ -141,9 +173,9 @@ def _first_verified(
     return None
 
 
-def _one_sided(system: System, circuit: Circuit) -> Direction:
+def _one_sided(system: System, engine: Engine) -> Direction:
     """Rows that no world verifies, or that no world falsifies."""
-    positive, negative = (side @ circuit.occurring > 0 for side in system.sides)
+    positive, negative = (side @ engine.occurring > 0 for side in system.sides)
     signs = (negative & ~positive).astype(int) - (positive & ~negative & ~system.inequalities)
     return {int(row): int(signs[row]) for row in np.flatnonzero(signs)}
 

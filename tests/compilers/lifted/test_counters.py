@@ -64,7 +64,7 @@ def test_every_layout_agrees_with_the_ground_circuit(seed):
 def test_most_random_networks_are_lifted():
     """Else the comparison above would be of ground circuits with themselves."""
     networks = [random_network(seed)[0].compile("lifted") for seed in range(40)]
-    assert sum(network.possible and bool(network.weighted.circuit.groups) for network in networks) >= 25
+    assert sum(network.possible and bool(network.weighted.engine.groups) for network in networks) >= 25
 
 
 def log_choose(n, k):
@@ -173,7 +173,7 @@ def test_facts_about_holders_against_the_counting_formula(rule):
     gain = 1 + math.expm1(0.3) * binom.pmf(2, k, 0.5) if "exists" in rule else ((1 + math.exp(0.3)) / 2) ** k
     holders = np.log1p(np.exp(np.pad(facts, (0, n - len(facts)))) * gain).sum(axis=1)
     assert model.log_z == approx(n * n * math.log(2) + logsumexp(log_choose(n, k[:, 0]) + holders), rel=1e-13)
-    assert model.weighted.circuit.option_count < 100_000
+    assert model.weighted.engine.option_count < 100_000
 
 
 def test_a_count_of_holders_among_pooled_cohorts():
