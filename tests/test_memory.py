@@ -51,7 +51,7 @@ def test_the_estimate_is_within_a_factor_of_two(name):
 
 def test_a_dense_base_is_refused_at_once_with_the_rules_that_cause_it():
     def refused():
-        with mx.limit(memory=2e9), pytest.raises(mx.TooLargeError, match=r"(?s)'memory'.*The rules that cause it"):
+        with mx.limit(memory=1e8), pytest.raises(mx.TooLargeError, match=r"(?s)'memory'.*The rules that cause it"):
             mx.solve(pairs(27))
 
     assert peak(refused) < 2e7

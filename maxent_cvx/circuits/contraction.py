@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from maxent_cvx.arrays import Bools, Floats, Ints
 from maxent_cvx.circuits.circuit import Circuit, Engine
@@ -137,3 +138,13 @@ class DenseFlow(Weighing):
     def sample(self, size: int, rng: np.random.Generator) -> dict[Variable, Ints]:
         """The values of the contraction's variables in so many independent worlds."""
         return self.engine.named(self._schedule.descend(self._recorded(self._scores), size, rng))
+
+    def sampled_options(self, size: int, rng: np.random.Generator) -> csr_array:
+        """Worlds × options: those that so many independent worlds take."""
+        schedule = self._schedule
+        values = schedule.descend(self._recorded(self._scores), size, rng)
+        options = (
+            np.column_stack([schedule.positions(scope, values, size) for scope in schedule.scopes]) + schedule.starts
+        )
+        pointers = np.arange(size + 1) * len(schedule.scopes)
+        return csr_array((np.ones(options.size), options.ravel(), pointers), (size, self.engine.option_count))

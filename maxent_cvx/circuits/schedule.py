@@ -7,7 +7,7 @@ are numbers too. The entries of all leaves lie in one flat array.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -25,6 +25,7 @@ Tape = list[tuple[Scaled, Scaled]]
 
 _LONG_STEP = 2**18  # multiplications: worth a look at the clock
 _TERMS_AT_ONCE = 2**20
+_LARGE_ARRAY, _RUN, _LONG_AXIS = 2**17, 2**12, 16  # in entries; a large array is gathered in runs
 
 
 class Operand(NamedTuple):
@@ -45,9 +46,27 @@ class Operand(NamedTuple):
 
 
 def _stacked(values: Any, stack: tuple[int, int, int], batch_last: bool) -> Any:
-    if batch_last:
-        return np.ascontiguousarray(values).reshape(stack[1], stack[2], stack[0]).transpose(2, 0, 1)
-    return np.ascontiguousarray(values).reshape(stack)
+    values = (
+        np.ascontiguousarray(values) if values.size < _LARGE_ARRAY or values.flags.c_contiguous else _gathered(values)
+    )
+    return values.reshape(stack[1], stack[2], stack[0]).transpose(2, 0, 1) if batch_last else values.reshape(stack)
+
+
+def _gathered(values: Any) -> Any:
+    """A transposed array in its own order. NumPy copies along the last axis, which is slow where that is short."""
+    flat, split = values.ravel("K"), values.ndim
+    while math.prod(values.shape[split:]) < _RUN:
+        split -= 1
+    offsets = [
+        np.arange(size) * (stride // values.itemsize) for size, stride in zip(values.shape, values.strides, strict=True)
+    ]
+    outer, inner = (sum(np.ix_(*part), np.zeros(1, np.intp)).ravel() for part in (offsets[:split], offsets[split:]))
+    if np.array_equal(inner[:_LONG_AXIS], np.arange(_LONG_AXIS)):
+        return np.ascontiguousarray(values)
+    result, starts = np.empty((len(outer), len(inner)), values.dtype), outer.tolist()
+    for row in np.argsort(outer).tolist():
+        flat[starts[row] :].take(inner, out=result[row], mode="clip")
+    return result
 
 
 def _in_memory_order(stack: Any, batch_last: bool) -> Any:
@@ -87,6 +106,19 @@ class Schedule:
     @cached_property
     def entries(self) -> list[slice]:
         return list(map(slice, self.starts.tolist(), np.cumsum(self.lengths).tolist()))
+
+    @cached_property
+    def stored(self) -> int:
+        """The entries of all operands, which a tape holds."""
+        return sum(math.prod(step.left.stack) + math.prod(step.right.stack) for step in self.steps)
+
+    def positions(self, scope: Scope, values: Mapping[int, Ints], size: int) -> Ints:
+        """For so many worlds, the entries that they have in an array over a scope."""
+        positions = np.zeros(size, np.intp)
+        for variable in scope:
+            positions *= self.sizes[variable]
+            positions += values[variable]
+        return positions
 
     def by_leaf(self, combine: np.ufunc, values: Any) -> Any:
         """For each entry, the combination of all values of its leaf."""
@@ -162,19 +194,11 @@ class Schedule:
     def descend(self, tape: Tape, size: int, rng: np.random.Generator | None) -> dict[int, Ints]:
         """The values of the variables in `size` worlds. They are drawn or, without `rng`, those of the best terms."""
         values: dict[int, Ints] = {}
-
-        def key(scope: Scope) -> Ints:
-            keys = np.zeros(size, np.intp)
-            for variable in scope:
-                keys *= self.sizes[variable]
-                keys += values[variable]
-            return keys
-
         for step, (left, right) in zip(reversed(self.steps), reversed(tape), strict=True):
             if not step.summed:
                 continue
             limits.checkpoint("drawing worlds")
-            picked = _picked(left, right, key(step.batch + step.rows + step.columns), rng)
+            picked = _picked(left, right, self.positions(step.batch + step.rows + step.columns, values, size), rng)
             shape = [self.sizes[variable] for variable in step.summed]
             for variable, column in zip(step.summed, np.unravel_index(picked, shape), strict=True):
                 values[variable] = column.astype(np.min_scalar_type(self.sizes[variable]))

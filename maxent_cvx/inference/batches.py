@@ -89,7 +89,7 @@ class Batch:
         """How many of so many cases are answered at once."""
         entries = self.engine.option_count
         if isinstance(self.engine, Contraction):
-            entries += sum(math.prod(step.right.stack) for step in self.engine.schedule.steps)
+            entries += self.engine.schedule.stored
         runs = math.ceil(size / max(1, _CELLS // entries))
         return math.ceil(size / runs)
 

@@ -20,6 +20,7 @@ from maxent_cvx.errors import SolverError
 from maxent_cvx.programs.flows import conservation
 from maxent_cvx.solvers import tolerances
 from maxent_cvx.solvers.dual import Point
+from maxent_cvx.solvers.newton.estimate import Estimate
 
 # Which method is the fastest.
 _ALWAYS_DIRECT = 8  # rows: conjugate gradients would take as many passes as the whole matrix
@@ -31,6 +32,7 @@ _BATCH_CELLS, _BYTES_A_CELL = 2**22, 24
 # How many steps conjugate gradients get where a sparse factorisation can take over, and where nothing can.
 _PATIENCE_IF_THIN, _PATIENCE_AT_MOST = 300, 5000
 _SAME_DISTRIBUTION = 1e-5  # a step that changes no log weight by more changes no variance by a larger share
+_NEAR_THE_SOLUTION = 0.1
 _RIDGE_GROWTH = 100.0 ** np.arange(8)
 
 # Until it has freed one large block, glibc returns each mid-sized array to the system. The page faults that follow
@@ -68,6 +70,8 @@ class Curvature:
     def moved_to(self, point: Point) -> Curvature:
         """The Hessian at another point. After the last short step, the matrix is still the same."""
         moved = Curvature(point, self.direct)
+        if vars(self).get("_estimate"):
+            moved._estimate = self._estimate
         if "_matrix" in vars(self) and point.error <= tolerances.TARGET and point.multipliers.dtype != object:
             step = point.dual.transposed @ (point.multipliers - self.point.multipliers)
             if highest(point.dual.engine, np.abs(step)) < _SAME_DISTRIBUTION:
@@ -81,6 +85,11 @@ class Curvature:
     @property
     def _explicit(self) -> bool:
         return self.direct and not self._thin
+
+    @cached_property
+    def _estimate(self) -> Estimate | None:
+        """It is made near the solution, where the Hessian hardly changes any more."""
+        return Estimate.at(self.point) if self.point.error < _NEAR_THE_SOLUTION else None
 
     @cached_property
     def _matrix(self) -> Numbers:
@@ -170,7 +179,8 @@ class Curvature:
         if self._thin:
             patience = _PATIENCE_IF_THIN
         operator = LinearOperator((size, size), product, dtype=float)
-        found, unfinished = cg(operator, right, rtol=accuracy, maxiter=patience)
+        inverse = self._estimate.inverse(rows, scale) if self._estimate else None
+        found, unfinished = cg(operator, right, rtol=accuracy, maxiter=patience, M=inverse)
         return None if unfinished and self.can_be_direct else found
 
     def _sparse_factors(self, rows: Bools, scale: Floats) -> Callable[[Floats], Floats]:
@@ -200,7 +210,14 @@ class Curvature:
 
     def flat_part(self, vector: Numbers, rows: Bools) -> Numbers:
         """What is left of a vector in the directions along which the arithmetic sees no curvature."""
-        vector = np.where(rows & (self.scales > self._precision.smallest), vector, 0)
+        rows = rows & (self.scales > self._precision.smallest)
+        if (
+            not self.direct
+            and (fresh := Estimate.at(self.point))
+            and fresh.is_clearly_curved(rows, self.scales[rows] ** -0.5)
+        ):
+            return np.zeros_like(vector)
+        vector = np.where(rows, vector, 0)
         for _ in range(2):
             if not self.direct and np.max(np.abs(vector), initial=0) > tolerances.FLAT_IF_ITERATIVE:
                 vector = vector - self.solve(self.times(vector), rows, tolerances.PROBE_ACCURACY)
