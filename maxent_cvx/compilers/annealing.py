@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 import math
 import random
 
@@ -11,6 +12,7 @@ from maxent_cvx.compilers.pairing import Tree
 _MULTIPLICATIONS_AN_ENTRY = 32  # BLAS does so many in the time that it takes to store an entry and lay it out anew
 _BITS_A_DOUBLING = 4  # a set of variables is a whole number, whose number of bits grows as the log of its entries
 _NEGLIGIBLE = 2.0**-14  # of the largest array: smaller ones are left as they are
+_MOST_ARRAYS = 500
 _HOTTEST, _COLDEST = 0.25, 0.005  # the relative loss of a rotation that is taken with the chance 1/e
 _ROUNDS = 20
 
@@ -26,20 +28,26 @@ def cost(tree: Tree) -> float:
 
 def annealed(tree: Tree, rotations: int) -> Tree:
     """The cheapest tree that some tries to rotate its larger products find."""
-    least = _NEGLIGIBLE * max(map(tree.entries, tree.scopes))
-    large = {array for array, scope in enumerate(tree.scopes) if tree.entries(scope) >= least}
+    entries = list(map(tree.entries, tree.scopes))
+    largest = heapq.nlargest(_MOST_ARRAYS, range(len(entries)), key=entries.__getitem__)
+    large = {array for array in largest if entries[array] >= _NEGLIGIBLE * entries[largest[0]]}
     movable = [array for array, pair in tree.pairs.items() if not large.isdisjoint((array, *pair))]
     pairs = {array: tree.pairs[array] for array in movable}
     arrays = {*pairs, *(operand for pair in pairs.values() for operand in pair)}
-    bits, used = {}, 0
+    bits, owners = {}, list[int]()
     for variable in sorted(frozenset().union(*(tree.scopes[array] for array in arrays))):
         width = max(1, round(_BITS_A_DOUBLING * math.log2(tree.sizes[variable])))
-        bits[variable], used = ((1 << width) - 1) << used, used + width
+        bits[variable] = ((1 << width) - 1) << len(owners)
+        owners += [variable] * width
     masks = {array: sum(bits[variable] for variable in tree.scopes[array]) for array in arrays}
     pairs, masks = _search(pairs, masks, rotations)
     scopes = list(tree.scopes)
     for array in pairs:
-        scopes[array] = frozenset(variable for variable, own in bits.items() if masks[array] & own)
+        variables, mask = [], masks[array]
+        while mask:
+            variables.append(owners[mask.bit_length() - 1])
+            mask ^= bits[variables[-1]]
+        scopes[array] = frozenset(variables)
     return min(tree, Tree(tree.sizes, tree.leaves, scopes, tree.pairs | pairs), key=cost)
 
 

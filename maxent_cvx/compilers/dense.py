@@ -35,6 +35,11 @@ _BYTES_AN_OPTION, _BYTES_AN_ENTRY = 120, 8
 _WORKING_COPIES = 3  # of the largest array, beside those that wait for the reverse pass
 
 
+def effort(passes: int) -> float:
+    """What a row of a plan costs in so many passes, as a share of a row that is listed and solved."""
+    return min(1.0, passes / SOLVING) or 1.0
+
+
 def pays(elimination: Elimination, passes: int) -> bool:
     """Whether so many passes are faster on dense tables. A circuit is slow to build, but passes a layer at once."""
     fewest = _ROWS_A_STEP * (passes - ASKING) * (1 + len(elimination.factors))

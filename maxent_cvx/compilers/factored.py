@@ -23,7 +23,7 @@ from maxent_cvx.compilers.factors import (
     soft_factors,
 )
 from maxent_cvx.compilers.narrowing import WIDE, Narrower
-from maxent_cvx.compilers.ordering import MOST_TRIES, Order, TooWideError, elimination_order
+from maxent_cvx.compilers.ordering import Order, TooWideError, elimination_order
 from maxent_cvx.compilers.plans import SMALL_ENOUGH, CountsTooLargeError, Plan, culprits
 from maxent_cvx.compilers.values import with_fewer_values
 from maxent_cvx.errors import InputError
@@ -57,8 +57,11 @@ class Elimination:
         return self.plan().build()
 
 
-def factored(theory: Theory, smaller_than: float = math.inf) -> Elimination:
-    """The elimination. It may be refused early where it would not be `smaller_than` so many options."""
+def factored(theory: Theory, smaller_than: float = math.inf, effort: float = 1.0) -> Elimination:
+    """The elimination. It may be refused early where it would not be `smaller_than` so many options.
+
+    `effort` is what a row of a table will cost, as a share of a listed one. It says how long to look for a smaller plan.
+    """
     if theory.needs_whole_worlds:
         raise InputError("a semantics whose counts are functions needs the formulation 'worlds' or 'classes'")
     signature, space = theory.signature, Space(theory.signature)
@@ -82,15 +85,15 @@ def factored(theory: Theory, smaller_than: float = math.inf) -> Elimination:
     hard = propagate(hard + hard_factors(rest.forbidden, grounder), signature, known)
     factors = _narrowed(hard + soft_factors(theory, grounder) + unlisted, space)
     with suppress(TooWideError):
-        if (order := _order(factors, space, most_tries=1)).rows <= SMALL_ENOUGH + _ROWS_A_FACTOR * len(factors):
+        if (order := _order(factors, space, effort=0)).rows <= (SMALL_ENOUGH + _ROWS_A_FACTOR * len(factors)) / effort:
             return Elimination(theory, space, factors, order, known)
     factors = with_fewer_values(factors, space) or factors
     with _refusing_wide(factors):
-        return Elimination(theory, space, factors, _order(factors, space), known)
+        return Elimination(theory, space, factors, _order(factors, space, effort), known)
 
 
-def _order(factors: list[Factor], space: Space, most_tries: int = MOST_TRIES) -> Order:
-    return elimination_order([f.scope for f in factors], _variables(factors), space, widest(factors), most_tries)
+def _order(factors: list[Factor], space: Space, effort: float) -> Order:
+    return elimination_order([f.scope for f in factors], _variables(factors), space, widest(factors), effort)
 
 
 def _variables(factors: list[Factor]) -> dict[Variable, None]:

@@ -15,7 +15,7 @@ from maxent_cvx.circuits.circuit import Circuit, Engine
 from maxent_cvx.circuits.engines import listed
 from maxent_cvx.circuits.theory import Theory
 from maxent_cvx.compilers.annealing import cost
-from maxent_cvx.compilers.dense import Dense, pays
+from maxent_cvx.compilers.dense import Dense, effort, pays
 from maxent_cvx.compilers.factored import Elimination, factored
 from maxent_cvx.compilers.factors import FORBIDDEN
 from maxent_cvx.compilers.grading import Ungraded
@@ -77,7 +77,7 @@ def build(
         circuit = plan_worlds(theory).build()
         return Compiled(merged_into_classes(circuit) if formulation == "classes" else circuit, "it was asked for")
     if formulation == "factored":
-        return Compiled(grounded(factored(theory), passes, foresee).engine, "it was asked for")
+        return Compiled(grounded(factored(theory, effort=effort(passes)), passes, foresee).engine, "it was asked for")
     return _structured(theory, formulation, passes, foresee)
 
 
@@ -163,7 +163,9 @@ def _structured(theory: Theory, formulation: str, passes: int, foresee: Foresee)
         return Compiled(engine, f"{reason}; lifted needs {limits.magnitude(lifted.size)}")
     why_not = f". It cannot be lifted: {obstacle}" if obstacle else ""
     try:
-        engine, reason = grounded(factored(theory), passes, foresee, or_worlds=formulation == "auto")
+        engine, reason = grounded(
+            factored(theory, effort=effort(passes)), passes, foresee, or_worlds=formulation == "auto"
+        )
     except TooLargeError as error:
         if isinstance(obstacle, TooLargeError) and not isinstance(error, CountsTooLargeError):
             raise obstacle from None  # the lifted circuit comes far closer to fitting

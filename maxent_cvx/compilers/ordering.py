@@ -15,7 +15,7 @@ from maxent_cvx.logic.formulas import Variable
 
 _HUB = 48  # with more neighbours than this, counting the fill is not worth its cost
 _ROWS_A_TRY = 2000  # what one more try costs for each variable, in rows of tables
-MOST_TRIES, _MOST_ELIMINATED = 40, 8000  # the second counts the variables of all tries
+_MOST_TRIES, _MOST_ELIMINATED = 40, 8000  # the second counts the variables of all tries
 
 
 class TooWideError(Exception):
@@ -38,9 +38,9 @@ def elimination_order(
     variables: Collection[Variable],
     space: Space,
     widest: int,
-    most_tries: int = MOST_TRIES,
+    effort: float = 1.0,
 ) -> Order:
-    """An order for `variables`. Others that occur in the scopes stay to the end."""
+    """An order for `variables`. Others that occur in the scopes stay to the end. With no `effort`, there is one try."""
     number = {variable: at for at, variable in enumerate(variables)}
     graph: list[set[int]] = [set() for _ in number]
     for scope in dict.fromkeys(scopes):
@@ -54,7 +54,11 @@ def elimination_order(
     rows, width, order = _greedy(graph, names, sizes, range(len(variables)), widest)
     # Ties decide much, so large tables pay for further tries that break them otherwise.
     shuffler, tries = random.Random(0), 1
-    while rows > tries * _ROWS_A_TRY * len(variables) and tries < min(most_tries, _MOST_ELIMINATED / len(variables)):
+    while (
+        effort
+        and rows > tries * _ROWS_A_TRY * len(variables) / effort
+        and tries < min(_MOST_TRIES, _MOST_ELIMINATED / len(variables))
+    ):
         tries += 1
         ranks = shuffler.sample(range(len(variables)), len(variables))
         with suppress(TooWideError):

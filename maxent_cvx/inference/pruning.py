@@ -11,7 +11,7 @@ import numpy as np
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.circuits.theory import NoWorldError, Potential, Theory
-from maxent_cvx.compilers.dense import ASKING
+from maxent_cvx.compilers.dense import ASKING, effort
 from maxent_cvx.compilers.factored import Elimination, factored
 from maxent_cvx.compilers.formulations import grounded
 from maxent_cvx.errors import TooLargeError
@@ -121,7 +121,7 @@ class Pruned(Weighted):
         observed, halves = _mentioned(self.theory.forbidden), (leaves[: len(leaves) // 2], leaves[len(leaves) // 2 :])
         names = self._ancestors([*leaves, *observed])
         try:
-            plan = factored(self._restricted(names, self.theory.forbidden))
+            plan = factored(self._restricted(names, self.theory.forbidden), effort=effort(ASKING))
         except TooLargeError:
             if len(leaves) < 2:
                 raise

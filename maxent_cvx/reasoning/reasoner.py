@@ -19,7 +19,17 @@ from maxent_cvx.errors import InputError, SolverError, TooLargeError
 from maxent_cvx.inference import vouching
 from maxent_cvx.inference.weighted import Weighted
 from maxent_cvx.logic.conditionals import Conditional, Count
-from maxent_cvx.logic.formulas import TRUE, Atom, Forall, Formula, Implies, conjunction, conjuncts, negation
+from maxent_cvx.logic.formulas import (
+    TRUE,
+    Atom,
+    Forall,
+    Formula,
+    Implies,
+    conjunction,
+    conjuncts,
+    negation,
+    quoted_term,
+)
 from maxent_cvx.logic.grounding import free_variables
 from maxent_cvx.logic.orbits import Named, Orbit, orbits
 from maxent_cvx.logic.parsing import as_formula, as_query, as_rule
@@ -150,9 +160,11 @@ class Reasoner(Displayed):
             probabilities = (
                 vouching.marginal(self.weighted, (atom.name, atom.args), atom).tolist() if possible else None
             )
-            values = self.signature.predicates[atom.name].values
-            for at, tested in [(1, atom)] if values is None else enumerate(map(atom.equals, values)):
-                marginals[str(tested)] = probabilities and probabilities[at]
+            name, values = str(atom), self.signature.predicates[atom.name].values
+            if values is None:
+                marginals[name] = probabilities and probabilities[1]
+            for at, value in enumerate(values or ()):
+                marginals[f"{name}={quoted_term(value)}"] = probabilities and probabilities[at]
         return marginals
 
     def _distinct_atoms(self) -> Iterable[Atom]:
