@@ -102,6 +102,12 @@ class Layer:
         """The choice of each option, among its own choices."""
         return np.repeat(np.arange(len(self.starts)), np.diff(self.starts, append=self.children.shape[0]))
 
+    @cached_property
+    def members(self) -> csr_array:
+        """Its choices × its options."""
+        size = self.children.shape[0]
+        return csr_array((np.ones(size), np.arange(size), np.append(self.starts, size)), (len(self.starts), size))
+
     def reduce(self, combine: np.ufunc, values: Any) -> Any:
         """Combine the values of each choice's options."""
         if 0 < self.width <= _NARROW and values.size > _FEW_VALUES:

@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -182,16 +183,23 @@ class Flow(Weighing):
 
     def centred(self, scores: Numbers) -> Numbers:
         """By how much taking each option changes the expected score of a world."""
-        circuit, shares = self.circuit, along(self.shares, scores)
+        circuit = self.circuit
         if self._triangular:
             means = self._triangular.solve(self._averaging @ scores, "T")
             totals = scores + circuit.children @ means
         else:
-            totals, means = upward(
-                circuit, scores, lambda layer, own: layer.reduce(np.add, own * shares[layer.options])
-            )
+            totals, means = upward(circuit, scores, lambda layer, own: self._average(layer, own))
         totals -= means[circuit.owner]
         return totals  # type: ignore[no-any-return]
+
+    def _average(self, layer: Layer, values: Numbers) -> Any:
+        """The values of each choice's options, weighed by their shares. `reduceat` is slow along a batch axis."""
+        shares = self.shares[layer.options]
+        if values.ndim == 1 or values.dtype == object or shares.ndim > 1:
+            return layer.reduce(np.add, values * along(shares, values))
+        weighing = copy.copy(layer.members)  # far quicker than to make a new matrix
+        weighing.data = shares
+        return weighing @ values
 
     def spread(self, sources: Numbers) -> Numbers:
         """Send what springs up at each option down through its children. `sources` is overwritten."""

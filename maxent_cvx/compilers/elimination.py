@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from itertools import repeat
 
 from maxent_cvx.compilers.buckets import Bucket
 from maxent_cvx.compilers.factors import FORBIDDEN, Factor, Space
@@ -41,7 +42,7 @@ def buckets_along(order: Sequence[Variable], factors: Sequence[Factor], links: S
     position, end = {variable: at for at, variable in enumerate(order)}, len(order)
 
     def first(scope: tuple[Variable, ...]) -> int:
-        return min([position.get(variable, end) for variable in scope], default=end)
+        return min(map(position.get, scope, repeat(end)), default=end)
 
     arriving: dict[int, list[Factor]] = defaultdict(list)
     entering: dict[int, list[Link]] = defaultdict(list)

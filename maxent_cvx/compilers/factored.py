@@ -60,7 +60,7 @@ class Elimination:
 def factored(theory: Theory, smaller_than: float = math.inf, effort: float = 1.0) -> Elimination:
     """The elimination. It may be refused early where it would not be `smaller_than` so many options.
 
-    `effort` is what a row of a table will cost, as a share of a listed one. It says how long to look for a smaller plan.
+    `effort` is what a row of a table will cost, as a share of a listed one. It sets the search for a smaller plan.
     """
     if theory.needs_whole_worlds:
         raise InputError("a semantics whose counts are functions needs the formulation 'worlds' or 'classes'")

@@ -6,6 +6,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from maxent_cvx.circuits.theory import NoWorldError, Theory
 from maxent_cvx.errors import InputError
 from maxent_cvx.logic.conditionals import Count
 from maxent_cvx.logic.evaluation import evaluate
-from maxent_cvx.logic.formulas import FALSE, TRUE, Formula, Variable, conjuncts, negation, variables_of
+from maxent_cvx.logic.formulas import FALSE, TRUE, Formula, Variable, conjuncts, negation, signs_of, variables_of
 from maxent_cvx.logic.grounding import Grounder
 from maxent_cvx.logic.signature import Signature
 from maxent_cvx.logic.worlds import Feature, Worlds
@@ -26,6 +27,15 @@ FORBIDDEN, WEIGHT = -1, -2
 Columns = Callable[[Variable], Ints]
 
 
+class _Sizes(dict[Variable, int]):
+    def __init__(self, signature: Signature, auxiliary: dict[Variable, int]) -> None:
+        self.signature, self.auxiliary = signature, auxiliary
+
+    def __missing__(self, variable: Variable) -> int:
+        size = self[variable] = self.auxiliary.get(variable) or self.signature.predicates[variable[0]].size
+        return size
+
+
 @dataclass(frozen=True)
 class Space:
     """The signature's variables, and auxiliary ones, which the others determine."""
@@ -33,15 +43,17 @@ class Space:
     signature: Signature
     auxiliary: dict[Variable, int] = field(default_factory=dict)
 
+    @cached_property
+    def size(self) -> Callable[[Variable], int]:
+        """The number of a variable's values. Plans ask so often that it is kept."""
+        return _Sizes(self.signature, self.auxiliary).__getitem__
+
     def add(self, size: int, terms: Sequence[str] = ()) -> Variable:
         """A new variable. With `terms`, there is one for each, and the first is returned."""
         name = f"\0{len(self.auxiliary)}"
         variables: list[Variable] = [(name, (term,)) for term in terms] or [(name, ())]
         self.auxiliary.update(dict.fromkeys(variables, size))
         return variables[0]
-
-    def size(self, variable: Variable) -> int:
-        return self.auxiliary.get(variable) or self.signature.predicates[variable[0]].size
 
     def shape(self, variables: Iterable[Variable]) -> tuple[int, ...]:
         return tuple(map(self.size, variables))
@@ -61,10 +73,12 @@ class Factor:
     source: Any
     role: int
     origin: Feature | None = None
+    signs: dict[Variable, bool] | None = None  # if it is a conjunction of literals
 
     @classmethod
     def of(cls, formula: Formula, role: int, origin: Feature | None = None) -> Factor:
-        return cls(tuple(variables_of(formula)), formula, role, origin)
+        signs = signs_of(formula)
+        return cls(tuple(signs or variables_of(formula)), formula, role, origin, signs)
 
     def values(self, column: Columns, rows: int, signature: Signature) -> Any:
         """Its values in some rows; a single value if it has no variables."""
@@ -128,6 +142,14 @@ def soft_factors(theory: Theory, grounder: Grounder) -> list[Factor]:
     for position, count in enumerate(theory.counts):
         if grounder.signature.sorts:
             limits.checkpoint("grounding count %d of %d", position + 1, len(theory.counts))
+        elif (
+            not grounder.known
+            and type(count) is Count
+            and count.constraint is TRUE
+            and (signs := signs_of(count.formula))
+        ):
+            factors.append(Factor(tuple(signs), count.formula, position, count, signs))  # it is ground as it stands
+            continue
         factors += _instances(count, position, grounder)
     for potential in theory.potentials:
         table = potential.log_weights[tuple(grounder.known.get(v, slice(None)) for v in potential.variables)]

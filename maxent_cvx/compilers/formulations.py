@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maxent_cvx import limits
+from maxent_cvx import collector, limits
 from maxent_cvx.arguments import chosen
 from maxent_cvx.circuits.circuit import Circuit, Engine
 from maxent_cvx.circuits.engines import listed
@@ -52,6 +52,7 @@ class Compiled(NamedTuple):
         return listed(self.engine)
 
 
+@collector.paused()
 def build(
     theory: Theory, formulation: str = "auto", *, conic: bool = False, passes: int = 0, foresee: Foresee = _ignore
 ) -> Compiled:

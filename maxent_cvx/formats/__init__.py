@@ -7,6 +7,7 @@ import pkgutil
 from pathlib import Path
 from typing import Any
 
+from maxent_cvx import collector
 from maxent_cvx.arguments import called, typed
 from maxent_cvx.errors import InputError, suggestion
 from maxent_cvx.formats.files import Source, read_text, write_atomically
@@ -79,6 +80,7 @@ def load(
     return read(Source(text, str(path), base, known), name, **options)
 
 
+@collector.paused()
 def read(source: Source, format: str, **options: Any) -> Any:
     """The base or network in a text of the named format."""
     reader = pkgutil.resolve_name(f"{__name__}.{READERS[input_format(source.file, format)]}")

@@ -20,7 +20,7 @@ IDENTIFIER = r"[^\W\d][\w\u00b7\u0300-\u036f\u0591-\u1fff]*"
 HYPHENATED = IDENTIFIER + r"(?:-(?!>)\w*)*"  # as in InfOCF's files
 NUMBER = r"-?\d+(?:\.\d+)?(?!\w)"
 TRUTH_WORDS = {"true": True, "top": True, "false": False, "bottom": False}
-_KEYWORDS = {"not", "and", "or", "xor", "forall", "exists", "one_of", "in", *TRUTH_WORDS}
+KEYWORDS = {"not", "and", "or", "xor", "forall", "exists", "one_of", "in", *TRUTH_WORDS}
 LARGEST_NUMBER = 10**18  # of a counting quantifier: no range of constants is longer
 _identifier = re.compile(IDENTIFIER).fullmatch
 _number = re.compile(NUMBER).fullmatch
@@ -31,7 +31,7 @@ Variable = tuple[str, tuple[str, ...]]
 
 def quoted(name: str) -> str:
     """A name as it must be written."""
-    if _identifier(name) and name.lower() not in _KEYWORDS:
+    if _identifier(name) and name.lower() not in KEYWORDS:
         return name
     return '"' + name.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
 
@@ -477,3 +477,14 @@ def leaves(formula: Formula) -> list[Leaf]:
 def variables_of(formula: Formula) -> dict[Variable, None]:
     """The random variables of a ground formula, as an ordered set."""
     return {(leaf.name, leaf.args): None for leaf in leaves(formula)}
+
+
+def signs_of(formula: Formula) -> dict[Variable, bool] | None:
+    """The truth value that each atom must have, if a formula is a conjunction of literals of distinct Boolean atoms."""
+    parts, signs = formula.operands if type(formula) is And else (formula,), {}
+    for part in parts:
+        atom = part.operands[0] if type(part) is Not else part
+        if type(atom) is not Atom or atom.value is not None:
+            return None
+        signs[atom.name, atom.args] = atom is part
+    return signs if len(signs) == len(parts) else None

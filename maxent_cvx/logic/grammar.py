@@ -243,10 +243,7 @@ class Builder(Transformer[Token, Any]):
 
     def conditional(self, parts: list[Any]) -> Conditional:
         group, number, constraint = parts
-        try:
-            probability = None if number is None else probabilities.read(number[1:-1])
-        except InputError as error:
-            raise InputError(error.cause, offset=number.start_pos + 1) from None
+        probability = None if number is None else probability_at(number[1:-1], number.start_pos + 1)
         return Conditional(
             group.consequent, _or_true(group.antecedent), probability, _or_true(constraint), group.opening.line
         )
@@ -282,6 +279,14 @@ class Builder(Transformer[Token, Any]):
 
     def many_valued(self, parts: list[Any]) -> Predicate:
         return Predicate(parts[0].name, parts[0].sorts, parts[1])
+
+
+def probability_at(text: str, offset: int) -> probabilities.Probability:
+    """The probability that stands at some place."""
+    try:
+        return probabilities.read(text)
+    except InputError as error:
+        raise InputError(error.cause, offset=offset) from None
 
 
 def _counting(comparison: str, digits: str, variables: str, body: Formula) -> Formula:

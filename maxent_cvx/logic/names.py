@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -10,11 +11,13 @@ from maxent_cvx.errors import InputError, suggestion
 from maxent_cvx.logic.conditionals import Conditional
 from maxent_cvx.logic.degrees import Degree
 from maxent_cvx.logic.formulas import (
+    TRUE,
     TRUTH_WORDS,
     Atom,
     Compound,
     Equal,
     Formula,
+    Leaf,
     Not,
     Quantifier,
     Sentence,
@@ -49,10 +52,10 @@ def resolve(conditional: Conditional, signature: Signature) -> Conditional:
     scope = _Scope(signature)
     consequent, antecedent = scope.resolve(conditional.consequent), scope.resolve(conditional.antecedent)
     constraint = scope.resolve(conditional.constraint)
-    if leaves(constraint) or any(isinstance(part, Quantifier) for part in subformulas(constraint)):
+    if constraint is not TRUE and any(isinstance(part, Leaf | Quantifier) for part in subformulas(constraint)):
         raise InputError(f"an instance constraint can only compare terms, as in <X != Y>, not <{constraint}>")
     scope.finish()
-    if all(new is old for new, old in zip((consequent, antecedent, constraint), conditional.formulas, strict=True)):
+    if all(map(operator.is_, (consequent, antecedent, constraint), conditional.formulas)):
         return conditional
     return replace(conditional, consequent=consequent, antecedent=antecedent, constraint=constraint)
 
@@ -75,8 +78,7 @@ class _Scope:
             return self._quantifier(formula)
         if isinstance(formula, Compound):
             operands = [self.resolve(operand) for operand in formula.operands]
-            unchanged = all(new is old for new, old in zip(operands, formula.operands, strict=True))
-            return formula if unchanged else formula.over(operands)
+            return formula if all(map(operator.is_, operands, formula.operands)) else formula.over(operands)
         if isinstance(formula, Equal):
             self.comparisons.append(formula)
         if isinstance(formula, Sentence) and self.signature.predicates.get(formula.name) != formula.predicate:

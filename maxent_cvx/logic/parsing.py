@@ -2,21 +2,33 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
+from maxent_cvx import collector
 from maxent_cvx.arguments import typed
 from maxent_cvx.errors import InputError
 from maxent_cvx.logic.base import KnowledgeBase
 from maxent_cvx.logic.conditionals import Conditional
-from maxent_cvx.logic.formulas import HYPHENATED, TRUE, Formula
-from maxent_cvx.logic.grammar import Dialect, located, tidy
+from maxent_cvx.logic.formulas import HYPHENATED, KEYWORDS, TRUE, And, Atom, Formula, Not
+from maxent_cvx.logic.grammar import Dialect, located, probability_at, tidy
 from maxent_cvx.logic.mean_grammar import RULES, MeanBuilder
 from maxent_cvx.logic.means import Mean
 from maxent_cvx.logic.names import inferred_signature, resolve
 from maxent_cvx.logic.signature import Predicate, Signature, Sort
+
+# Large bases consist mostly of rules over literals, such as (a | b, !c)[0.3]. As one token, they parse far faster.
+_LITERAL = rf" *!?(?!(?i:{'|'.join(sorted(KEYWORDS))})\b)[A-Za-z]\w* *"
+_LITERAL_RULE = rf"\({_LITERAL}(?:\|{_LITERAL}(?:,{_LITERAL})*)?\)\[[\d.]+\]"
+
+
+@functools.lru_cache(maxsize=1024)
+def _literal(text: str) -> Formula:
+    name = text.strip()
+    return Not(Atom(name[1:])) if name[0] == "!" else Atom(name)
 
 
 class _Statements(MeanBuilder):
@@ -31,6 +43,16 @@ class _Statements(MeanBuilder):
     def many_valued(self, parts: list[Any]) -> Any:
         return super().many_valued([parts[0][0], parts[1]])
 
+    def literal_rule(self, parts: list[Any]) -> Conditional:
+        token, constraint = parts
+        sides, _, number = token[1:-1].partition(")[")
+        consequent, _, antecedent = sides.partition("|")
+        premise = And(*map(_literal, antecedent.split(","))) if antecedent else TRUE
+        probability = probability_at(number, token.end_pos - len(number) - 1)
+        return Conditional(
+            _literal(consequent), premise, probability, TRUE if constraint is None else constraint, token.line
+        )
+
     def start(self, parts: list[Any]) -> list[Any]:
         names = [part[1] if isinstance(part, list) else None for part in parts]
         for first, second in pairwise(names):
@@ -41,13 +63,15 @@ class _Statements(MeanBuilder):
 
 KB = Dialect(
     r"""
-    start: (sort | predicate | many_valued | conditional | mean_rule | stored_query | COMMA)*
+    start: (sort | predicate | many_valued | conditional | literal_rule | mean_rule | stored_query | COMMA)*
+    literal_rule: LITERAL_RULE [constraint]
     many_valued: predicate _IN members
     stored_query: ASK asked
     asked: query -> same | mean_query -> same
     ASK: "?"
     _IN.2: /(?:in|∈)(?=\s*\{)/
     """
+    + f"LITERAL_RULE.1: /{_LITERAL_RULE}/\n"
     + RULES,
     builder=_Statements,
     starts=("start", "query", "asked"),
@@ -55,6 +79,7 @@ KB = Dialect(
 _HYPHENATED_KB = replace(KB, identifier=HYPHENATED)
 
 
+@collector.paused()
 def parse(text: str, *, known: Signature | None = None, file: str | None = None) -> KnowledgeBase:
     """The base that a text in the `.kb` language states.
 

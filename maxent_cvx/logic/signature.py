@@ -244,7 +244,7 @@ class Signature:
 
     def shape(self, name: str) -> tuple[int, ...]:
         """The sizes of the sorts of a predicate's arguments."""
-        return tuple(len(self.sorts[sort]) for sort in self.predicates[name].sorts)
+        return tuple([len(self.sorts[sort]) for sort in self.predicates[name].sorts])
 
     @cached_property
     def variable_count(self) -> int:

@@ -18,7 +18,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from maxent_cvx import limits
+from maxent_cvx import collector, limits
 from maxent_cvx.arguments import chosen
 from maxent_cvx.circuits.passes import Weighing
 from maxent_cvx.circuits.theory import NoWorldError, Theory
@@ -71,6 +71,7 @@ class Settings:
         object.__setattr__(self, "form", chosen("form", self.form, FORMS))
 
 
+@collector.paused()
 def system_of(
     kb: KnowledgeBase,
     semantics: LinearlyStructured,
