@@ -29,24 +29,62 @@ OPTIONS = {
 _SMOOTHINGS = (0.8, 0.4, 0.0)  # the weight of the best duals so far in the prices, in the order of trial
 _FIRST_PENALTY, _PENALTY_GROWTH, _HIGHEST_PENALTY = 4.0, 16, 1e6  # for missing a row
 _WIDE_OPTIONS = 3000  # and twice the square of the rows
+WINDOW = 2000  # options
 _ROOM = 1e5  # how far a correction may move a variable
+
+
+def _solver() -> Any:
+    import highspy
+
+    highs = highspy.Highs()
+    for name, value in OPTIONS.items():
+        highs.setOptionValue(name, value)
+    return highs
+
+
+def _add_columns(highs: Any, columns: Any, costs: Floats | None = None) -> None:
+    """Variables from 0 up."""
+    columns = csc_array(columns)
+    zeros = np.zeros(size := columns.shape[1])
+    costs = zeros if costs is None else costs
+    highs.addCols(size, costs, zeros, zeros + np.inf, columns.nnz, columns.indptr, columns.indices, columns.data)
+
+
+def _near_vertex(matrix: Any, costs: Floats, point: Floats) -> Any:
+    """A solution with the row sums of a point, whose variables are optimised one window at a time.
+
+    From a cold start, the simplex method takes a step for each row, and on a long circuit each step is long too.
+    """
+    import highspy
+
+    matrix, point = csc_array(matrix), point.copy()
+    for window in (slice(start, start + WINDOW) for start in range(0, len(point), WINDOW)):
+        limits.checkpoint("looking for a start of a linear program")
+        columns, highs = matrix[:, window], _solver()
+        rows, places = np.unique(columns.indices, return_inverse=True)
+        columns = csc_array((columns.data, places, columns.indptr), (len(rows), columns.shape[1]))
+        sums = columns @ point[window]
+        highs.addRows(len(sums), sums, sums, 0, [], [], [])
+        _add_columns(highs, columns, costs[window])
+        highs.run()
+        if highs.getModelStatus() == highspy.HighsModelStatus.kOptimal:
+            point[window] = highs.getSolution().col_value
+    solution = highspy.HighsSolution()
+    solution.col_value = point
+    return solution
 
 
 class FloatPolytope:
     """Like `ExactPolytope`. After `maximise`, `duals` has a multiplier for each row."""
 
     def __init__(self, circuit: Circuit, rows: Sequence[Row], extras: int) -> None:
-        import highspy
-
         self.circuit, self._counts = circuit, circuit.counts.shape[1]
         entries = [(float(c), at, count) for at, row in enumerate(rows) for count, c in row.terms.items()]
         data, *places = np.array(entries).reshape(-1, 3).T
         self.matrix = csr_array((data, np.array(places, int)), (len(rows), self._counts + extras))
         self.signed = np.array([row.bound is not None for row in rows], bool)
         self.duals = np.zeros(len(rows))
-        self._highs = highspy.Highs()
-        for name, value in OPTIONS.items():
-            self._highs.setOptionValue(name, value)
+        self._highs = _solver()
 
     def maximise(self, objective: Terms) -> Floats:
         """The expected counts of a true distribution, which may miss the rows a little, and the extras."""
@@ -71,17 +109,11 @@ class FloatPolytope:
         self._row_bounds = lower, upper
         self._highs.addRows(len(lower), lower, upper, 0, [], [], [])
 
-    def _add_columns(self, columns: Any) -> None:
-        columns = csc_array(columns)
-        zeros = np.zeros(size := columns.shape[1])
-        self._highs.addCols(
-            size, zeros, zeros, zeros + np.inf, columns.nnz, columns.indptr, columns.indices, columns.data
-        )
+    def _set_costs(self, costs: Floats) -> None:
+        """HiGHS minimises the negated costs, so that the multipliers of inequalities are not positive."""
+        self._highs.changeColsCost(len(costs), np.arange(len(costs)), -costs)
 
-    def _run(self, costs: Floats | None = None) -> Any:
-        """Minimise the negated costs, so that the multipliers of inequalities are not positive."""
-        if costs is not None:
-            self._highs.changeColsCost(len(costs), np.arange(len(costs)), -costs)
+    def _run(self) -> Any:
         self._highs.setOptionValue("time_limit", self._highs.getRunTime() + max(limits.seconds_left(), 0))
         self._highs.run()
         limits.checkpoint("solving a linear program")
@@ -95,9 +127,19 @@ class FloatPolytope:
 
 
 class FlowPolytope(FloatPolytope):
-    """A variable for each option. With `units`, the flows are measured in these, which helps with rare events."""
+    """A variable for each option. With `units`, the flows are measured in these, which helps with rare events.
 
-    def __init__(self, circuit: Circuit, rows: Sequence[Row], extras: int = 0, units: Floats | None = None) -> None:
+    `start` has the flows of a model, from which the first solve starts.
+    """
+
+    def __init__(
+        self,
+        circuit: Circuit,
+        rows: Sequence[Row],
+        extras: int = 0,
+        units: Floats | None = None,
+        start: Floats | None = None,
+    ) -> None:
         super().__init__(circuit, rows, extras)
         flows, inflows = conservation(circuit)
         stated = self.matrix[:, : self._counts] @ circuit.counts_transposed
@@ -107,14 +149,18 @@ class FlowPolytope(FloatPolytope):
         if units is not None:
             self._scales /= np.maximum(abs(matrix).max(axis=1).toarray(), tolerances.SMALLEST)
         self._add_rows(inflows * self._scales[len(rows) :])
-        self._add_columns(scaled := diags_array(self._scales) @ matrix)
-        self._scaled = scaled
+        _add_columns(self._highs, scaled := diags_array(self._scales) @ matrix)
+        self._scaled, self._start = scaled, None if start is None else start / self._units
 
     def _optimum(self) -> Floats:
         circuit, own, extras = self.circuit, *np.split(self._costs, [self._counts])
         costs = np.concatenate([circuit.counts @ own, extras]) * self._units
         largest = np.max(np.abs(costs)) or 1.0
-        solution = self._run(costs / largest)
+        self._set_costs(costs / largest)
+        if self._start is not None:
+            self._highs.setSolution(_near_vertex(self._scaled, -costs / largest, self._start))
+            self._start = None
+        solution = self._run()
         self.duals = self._signed(largest * self._scales * solution.row_dual)
         self._values = np.maximum(solution.col_value, 0)
         return self._expected()
@@ -156,7 +202,7 @@ class WorldPolytope(FloatPolytope):
         # Until there are enough worlds, the rows may be missed at a price.
         misses = eye_array(len(rows))
         self._add_rows(np.ones(1))
-        self._add_columns(hstack([self.matrix[:, self._counts :], misses, -misses]))
+        _add_columns(self._highs, hstack([self.matrix[:, self._counts :], misses, -misses]))
         self._add_world(best_world(circuit, np.zeros(self._counts)), 0.0)
 
     def _add_world(self, counts: Floats, cost: float) -> None:
@@ -169,7 +215,8 @@ class WorldPolytope(FloatPolytope):
         own, extras = np.split(self._costs, [self._counts])
         misses = 2 * len(self.signed)
         while True:
-            self._solution = self._run(np.concatenate([extras, np.full(misses, -self._penalty), self._worlds @ own]))
+            self._set_costs(np.concatenate([extras, np.full(misses, -self._penalty), self._worlds @ own]))
+            self._solution = self._run()
             self._centre, self._lowest = np.zeros(len(self.signed)), np.inf
             generate_worlds(self.circuit, self, "solving a linear program")
             amounts = np.maximum(self._solution.col_value, 0)

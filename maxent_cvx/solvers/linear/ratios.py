@@ -19,7 +19,7 @@ from maxent_cvx.logic.conditionals import Count
 from maxent_cvx.programs.system import System
 from maxent_cvx.solvers import tolerances
 from maxent_cvx.solvers.linear.choice import proved
-from maxent_cvx.solvers.linear.highs import FloatPolytope, FlowPolytope, float_polytope, is_wide
+from maxent_cvx.solvers.linear.highs import WINDOW, FloatPolytope, FlowPolytope, float_polytope, is_wide
 from maxent_cvx.solvers.linear.simplex import MOST_EXACT_ROWS, ExactPolytope
 
 _MOST_ROUNDS = 50
@@ -54,9 +54,12 @@ class Ratios:
         def attempts() -> Iterator[Callable[[], Fraction | float | None]]:
             if self._total(verifying) > _FINEST_SCALE:
                 return
+            thin = not is_wide(self.circuit, len(self.system.rows))
+            if thin and not len(self.hidden) and self.circuit.option_count > WINDOW:
+                yield lambda: self._in_floats(self._warm, verifying, falsifying)
             if not len(self.hidden) or len(self.system.rows) > MOST_EXACT_ROWS:
                 yield lambda: self._in_floats(self._floats, verifying, falsifying)
-            if not len(self.hidden) and not is_wide(self.circuit, len(self.system.rows)):
+            if thin and not len(self.hidden):
                 yield lambda: self._in_floats(self._rescaled, verifying, falsifying)
 
         what = f"this bound to {tolerances.BOUND_ERROR:g}"
@@ -73,6 +76,10 @@ class Ratios:
     @cached_property
     def _floats(self) -> FloatPolytope:
         return float_polytope(self.circuit, self.system.rows)
+
+    @cached_property
+    def _warm(self) -> FloatPolytope:
+        return FlowPolytope(self.circuit, self.system.rows, start=self.flow.flows)
 
     @cached_property
     def _rescaled(self) -> FloatPolytope:
