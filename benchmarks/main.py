@@ -37,8 +37,11 @@ def ours(text, **settings):
     def run():
         kb = mx.parse(text)
         model = mx.solve(kb, **settings)
-        columns = model.program.circuit.option_count
-        return {"answer": model.query(kb.queries[0]), "residual": model.certificate.residual, "columns": columns}
+        return {
+            "answer": model.query(kb.queries[0]),
+            "residual": model.certificate.residual,
+            "plan": model.program.reason,
+        }
 
     return run
 

@@ -80,10 +80,10 @@ def in_pyagrum(network: BayesianNetwork) -> Any:
     return net
 
 
-def marginals(network: str, tool: str) -> Job:
-    """All marginals given three leaves, from tables in memory, compilation included."""
+def marginals(network: str, tool: str, leaves: int = 3) -> Job:
+    """All marginals given some leaves, from tables in memory, compilation included."""
     loaded = bnlearn(network)
-    (case,) = cases(loaded, 1, 3)
+    (case,) = cases(loaded, 1, leaves)
     hidden, expected = [name for name in loaded.nodes if name not in case], our_digest(loaded, case)
     if tool == "maxent-cvx":
         firsts = [str(mx.Atom(name).equals(loaded.nodes[name].labels[0])) for name in hidden]
@@ -148,6 +148,18 @@ def batch(network: str, tool: str, size: int, leaves: str) -> Job:
         return checked(digest(posteriors.values()), expected)
 
     return theirs
+
+
+def competition(problem: str) -> Job:
+    """All marginals of a problem in the folder that the environment variable UAI names, from its files."""
+    path = Path(os.environ["UAI"], f"{problem}.uai")
+
+    def work() -> dict[str, float]:
+        with mx.limit(memory=6e9):
+            network = observe(mx.load(path), mx.load(f"{path}.evid"))
+            return {"marginals": len(network.marginals()), "log_z": network.log_z}
+
+    return work
 
 
 def smokers_model(people: int, text: str = SMOKERS) -> Any:

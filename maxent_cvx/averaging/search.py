@@ -105,15 +105,22 @@ class Search:
                 self._images.append(image)
 
     def explore(self, restarts: int) -> None:
-        """After the first climb: restarts and moves, then the other cases from the highest bound down."""
+        """After the first climb: restarts and moves, then the other cases from the highest bound down.
+
+        It gives up once as many cases in a row as there are restarts have not beaten a maximum that it has.
+        """
         self._restart(self.root, math.ceil(restarts * self._effort))
         self._improve(restarts)
-        leader = self.best[:1]
+        leader, fruitless = self.best[:1], 0
         for case in itertools.islice(self._cases(), max(_LEAST_CASES, round(_MOST_CASES * self._effort**2))):
+            before = self.entropy
             first = self.climb(case, case.relaxed.weights, "the linear rules' model", trust=1.0)
             if self._curved(case):
                 near = first.outcome != "maximum" or self.entropy - first.entropy < (case.bound - first.entropy) / 2
                 self._restart(case, round(restarts * self._effort / (_PROMISING if near else _UNPROMISING)))
+            fruitless = fruitless + 1 if self.best and self.entropy == before else 0
+            if fruitless >= max(_LEAST_CASES, restarts):
+                break
         if self.best[:1] != leader:
             self._improve(restarts)
 

@@ -110,7 +110,7 @@ class Bucket:
         counted = sorted([factor for factor in self.factors if factor.role >= 0], key=_role)
         roles = list(dict.fromkeys(map(_role, counted)))
         if len(roles) == len(counted) and (found := _conjunctions(counted, columns, place)) is not None:
-            table = found
+            table: Any = found
         else:
             sums: dict[int, Any] = {}
             for factor in counted:

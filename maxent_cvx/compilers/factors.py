@@ -73,12 +73,12 @@ class Factor:
     source: Any
     role: int
     origin: Feature | None = None
-    signs: dict[Variable, bool] | None = None  # if it is a conjunction of literals
+    signs: dict[Variable, bool] | None = field(default=None, kw_only=True)  # if it is a conjunction of literals
 
     @classmethod
     def of(cls, formula: Formula, role: int, origin: Feature | None = None) -> Factor:
         signs = signs_of(formula)
-        return cls(tuple(signs or variables_of(formula)), formula, role, origin, signs)
+        return cls(tuple(signs or variables_of(formula)), formula, role, origin, signs=signs)
 
     def values(self, column: Columns, rows: int, signature: Signature) -> Any:
         """Its values in some rows; a single value if it has no variables."""
@@ -148,7 +148,9 @@ def soft_factors(theory: Theory, grounder: Grounder) -> list[Factor]:
             and count.constraint is TRUE
             and (signs := signs_of(count.formula))
         ):
-            factors.append(Factor(tuple(signs), count.formula, position, count, signs))  # it is ground as it stands
+            factors.append(
+                Factor(tuple(signs), count.formula, position, count, signs=signs)
+            )  # it is ground as it stands
             continue
         factors += _instances(count, position, grounder)
     for potential in theory.potentials:

@@ -195,7 +195,8 @@ class Point:
         """For each multiplier, the multiple of a step that takes it from `start` to a limit; and that limit."""
         ends = np.where(step < 0, self.dual.lower, self.dual.upper)
         multiples, limited = np.full(len(step), np.inf, step.dtype), np.isfinite(ends) & (step != 0)
-        multiples[limited] = np.maximum(midpoints((ends[limited] - start[limited]) / step[limited]), 0)
+        with np.errstate(over="ignore"):
+            multiples[limited] = np.maximum(midpoints((ends[limited] - start[limited]) / step[limited]), 0)
         return multiples, ends
 
     def reach(self, step: Numbers) -> float:

@@ -1,4 +1,5 @@
 import pickle
+import random
 from fractions import Fraction
 
 import pytest
@@ -145,3 +146,27 @@ def test_long_chains_are_shallow_and_deep_nesting_is_refused():
     deepest = mx.parse("(" + "a => " * 148 + "b)[0.9]")
     assert mx.parse(str(deepest)) == deepest
     assert mx.solve(deepest).query("a, !b") == pytest.approx(0.1)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_rules_over_literals_read_as_any_others(seed):
+    """A tab keeps a rule from being taken as one token."""
+    rng = random.Random(seed)
+    names = ["a", "b1", "nota", "Or_", "e", "E", "true", "Bottom", "not c", "äö", "bß", "exists1", "in1", "top_"]
+
+    def literal():
+        return rng.choice(["", " "]) + rng.choice(["", "!"]) + rng.choice(names) + rng.choice(["", "  "])
+
+    def read(text):
+        try:
+            kb = mx.parse(text)
+            return kb.rules, [rule.line for rule in kb], kb.queries
+        except mx.InputError as error:
+            return error.cause, error.line
+
+    def rule():
+        premise = rng.choice(["", f"|{literal()}", f"|{literal()},{literal()}"])
+        return f"({literal()}{premise}@)[{rng.choice(['0.3', '1', '.5', '0.25', '0'] * 3 + ['7', '0.1.2'])}]"
+
+    text = "".join(rule() + rng.choice([" ", "\n", "\n? a\n", ", "]) for _ in range(3))
+    assert read(text.replace("@", "")) == read(text.replace("@", "\t"))

@@ -42,7 +42,7 @@ class Estimate:
         return np.where(seen & seen[:, None], self.matrix[rows][:, rows] * scale * scale[:, None], np.eye(len(scale)))
 
     def inverse(self, rows: Bools, scale: Floats) -> Floats:
-        return np.linalg.inv(self._scaled(rows, scale) + _RIDGE * np.eye(len(scale)))
+        return np.asarray(np.linalg.inv(self._scaled(rows, scale) + _RIDGE * np.eye(len(scale))), float)
 
     def is_clearly_curved(self, rows: Bools, scale: Floats) -> bool:
         return bool(
