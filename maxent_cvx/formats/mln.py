@@ -17,6 +17,7 @@ from maxent_cvx.errors import InputError, suggestion
 from maxent_cvx.formats.builders import WORD, Leftwards
 from maxent_cvx.formats.db import STRING, TERM, without_comments
 from maxent_cvx.formats.files import Source
+from maxent_cvx.formats.mln_abbreviations import ABBREVIATION, Meanings
 from maxent_cvx.formats.mln_weights import leading_weight
 from maxent_cvx.logic.conditionals import Conditional
 from maxent_cvx.logic.formulas import (
@@ -154,6 +155,7 @@ class _Reader:
         self.functional: list[Functional] = []
         self.many_valued: set[str] = set()
         self.closed: list[str] = []
+        self.abbreviations: set[str] = set()
         self.unquoted: set[tuple[str, str]] = set()  # the constants that are declared without quotes, by sort
         self.parsed: list[tuple[int, float | None, Formula | Conditional]] = []
         aliases = re.findall(rf"(?m)^[ \t]*{ALIAS.format(f'({WORD})', f'({STRING})')}", source.text)
@@ -193,12 +195,13 @@ class _Reader:
         for at, _, parsed in self.parsed:
             self.placed(at, self.collect, parsed, lower)
         signature = self.placed(0, self.signature)
-        built = [
-            self.placed(at, self.build, at, weight, parsed, _Names(signature, lower, self.aliases))
-            for at, weight, parsed in self.parsed
-        ]
+        meanings, built = Meanings(self.abbreviations, signature), []
+        for at, weight, parsed in self.parsed:
+            item = self.placed(at, self.build, at, weight, parsed, _Names(signature, lower, self.aliases))
+            built.append(self.placed(at, meanings.resolved, item))
+        predicates = [predicate for name, predicate in signature.predicates.items() if name not in self.abbreviations]
         return MarkovLogic(
-            signature,
+            Signature([*signature.sorts.values(), *predicates]),
             [item for item in built if isinstance(item, Weight)],
             [item for item in built if isinstance(item, Conditional)],
             functional=self.functional,
@@ -229,6 +232,8 @@ class _Reader:
             self.many_valued.add(name)
         elif any(marks):
             self.functional.append(Functional(name, tuple(p for p, mark in enumerate(marks) if mark), "?" not in marks))
+        elif remark.partition("\n")[0].rstrip() == ABBREVIATION and not match[1]:
+            self.abbreviations.add(name)
         return True
 
     def parse(self, statement: str) -> list[tuple[float | None, Formula | Conditional]]:

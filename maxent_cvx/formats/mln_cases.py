@@ -42,9 +42,9 @@ class _TooManyError(Exception):
 def indivisible(formula: Formula, weight: float, signature: Signature) -> list[tuple[float, Formula]] | None:
     """Such formulas with their weights, for the same distribution. None if a quantifier or their number forbids it."""
     quantified = any(isinstance(part, Quantifier) for part in subformulas(formula))
-    if _is_clause(formula, True):
+    if is_clause(formula, True):
         return [(weight, formula)]
-    if _is_clause(formula, False):
+    if is_clause(formula, False):
         return [(-weight, negation(formula))] if quantified else [(weight, formula)]
     if quantified:
         return None
@@ -55,14 +55,14 @@ def indivisible(formula: Formula, weight: float, signature: Signature) -> list[t
     return [(weight, And(*case)) for case in cases if case]
 
 
-def _is_clause(formula: Formula, positive: bool) -> bool:
+def is_clause(formula: Formula, positive: bool) -> bool:
     """Whether the formula, or its negation, becomes just one clause."""
     if type(formula) is Not:
-        return _is_clause(formula.operands[0], not positive)
+        return is_clause(formula.operands[0], not positive)
     if type(formula) is Implies:
-        return _is_clause(expanded(formula), positive)
+        return is_clause(expanded(formula), positive)
     if isinstance(formula, (Or, Exists) if positive else (And, Forall)):
-        return all(_is_clause(operand, positive) for operand in formula.operands)
+        return all(is_clause(operand, positive) for operand in formula.operands)
     return type(formula) in (Atom, Equal)
 
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import itertools
 import math
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -25,6 +24,7 @@ from maxent_cvx.compilers.grading import in_ordinary_counts
 from maxent_cvx.errors import InputError, SolverError, TooLargeError
 from maxent_cvx.formats import mln_writer
 from maxent_cvx.formats.mln_cases import indivisible
+from maxent_cvx.formats.mln_rewriting import REFUSAL
 from maxent_cvx.formats.notation import drop_queries
 from maxent_cvx.inference.vouching import require_everywhere
 from maxent_cvx.inference.weighted import Weighted
@@ -58,17 +58,39 @@ def write(value: Any) -> str:
     if not isinstance(value, Reasoner):
         raise InputError(f"a .mln file holds a network or a solved model, which a {type(value).__name__} is not")
     if isinstance(value, MarkovLogic):
-        return mln_writer.write(value)
+        return mln_writer.write(_in_weights(value))
     if isinstance(value, Model):
         check_base(value.program.kb)
     return mln_writer.write(as_markov_logic(value))
+
+
+def _in_weights(network: MarkovLogic) -> MarkovLogic:
+    """The network with weights that do the work of its probability constraints, which Alchemy does not have."""
+    for name in network.closed:
+        raise InputError(
+            f"{REFUSAL} that {network.declared.predicates[name]} is closed, since Alchemy and pracmln reject the *: "
+            "leave it open in the model, and name it in --closed when you query"
+        )
+    if not network.rules:
+        return network
+    for sort in sorted(network.vacant - network.sizes.keys()):
+        raise InputError(
+            f"{REFUSAL} a probability constraint, as in {network.rules[0].cited()}, and its weights depend on the "
+            f"constants of '{sort}': declare them, or use --size {sort}=N"
+        )
+    check_base(KnowledgeBase(network.rules, network.signature))
+    marked = {functional.formula(network.signature) for functional in network.functional}  # the declarations say these
+    formulas = [
+        weight for weight in as_markov_logic(network).formulas if not (weight.hard and weight.formula in marked)
+    ]
+    return network.replaced(formulas=tuple(formulas), rules=())
 
 
 def check_base(kb: KnowledgeBase) -> None:
     """Say what the file of this base's model cannot hold, while the rules are still known."""
     for rule in kb:
         formulas = rule.formulas[1:] if isinstance(rule, Mean) else rule.formulas
-        require_first_order(And(*formulas), mln_writer.REFUSAL, rule.cited())
+        require_first_order(And(*formulas), REFUSAL, rule.cited())
     drop_queries(kb, "mln")
 
 
@@ -105,26 +127,18 @@ def as_markov_logic(model: Reasoner) -> MarkovLogic:
 
 
 def _soft(weights: Mapping[Count, float], signature: Signature) -> list[Weight]:
-    """Weighted counts as formulas that Alchemy reads alike, where there are such."""
+    """Weighted counts as formulas that Alchemy reads alike, where there are such. The writer abbreviates the others."""
     found: list[Weight] = []
-    divided: list[Count] = []
     for count, weight in weights.items():
         if isinstance(count.formula, Truth):
             continue
         formula = conjunction(count.constraint, count.formula)
-        require_first_order(formula, mln_writer.REFUSAL, f"'{count}'")
+        require_first_order(formula, REFUSAL, f"'{count}'")
         parts = indivisible(formula, weight, signature)
         if parts is None:
-            divided.append(count)
             # A leading ∀ would be weighted per grounding.
             parts = [(-weight, negation(formula))] if type(formula) is Forall else [(weight, formula)]
         found += itertools.starmap(Weight, parts)
-    if divided:
-        warnings.warn(
-            f"Alchemy will get another distribution, since it divides the weight of a formula such as '{divided[0]}' "
-            "among its clauses",
-            stacklevel=5,
-        )
     return found
 
 
