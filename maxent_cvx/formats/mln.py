@@ -9,6 +9,7 @@ import math
 import operator
 import re
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from lark import Token
@@ -18,6 +19,7 @@ from maxent_cvx.formats.builders import WORD, Leftwards
 from maxent_cvx.formats.db import STRING, TERM, without_comments
 from maxent_cvx.formats.files import Source
 from maxent_cvx.formats.mln_abbreviations import ABBREVIATION, Meanings
+from maxent_cvx.formats.mln_readings import disagreement, has_first_layout, pracmln_rejects
 from maxent_cvx.formats.mln_weights import leading_weight
 from maxent_cvx.logic.conditionals import Conditional
 from maxent_cvx.logic.formulas import (
@@ -93,6 +95,21 @@ _MLN = Dialect(
 )
 
 
+class _StandardFormulas(_Formulas):
+    """pracmln's StandardGrammar binds v tighter than ^."""
+
+    def formula(self, parts: list[list[Any]]) -> Any:
+        (chain,) = parts
+        if set(chain[1::2]) != {"^", "v"}:
+            return super().formula(parts)
+        cuts = [at for at in range(1, len(chain), 2) if chain[at] == "^"]
+        runs = [chain[start + 1 : end] for start, end in itertools.pairwise([-1, *cuts, len(chain)])]
+        return And(*(self.formula([run]) for run in runs))
+
+
+_STANDARD = replace(_MLN, builder=_StandardFormulas)
+
+
 def _statements(text: str) -> Iterator[tuple[int, str]]:
     """Each statement with its offset. It goes on past a line end inside brackets, or beside a connective."""
     start = None
@@ -120,13 +137,14 @@ def _member(word: str) -> str | Range:
     return Range.between(*word.split("..", 1)) if ".." in word and word[0] != '"' else unquoted(word)
 
 
-def _respelled(match: re.Match[str]) -> str:
+def _respelled(match: re.Match[str], dialect: Dialect) -> str:
     """A quantifier as the shared grammar spells it, in as many characters."""
     word, variables, parenthesis = match.groups()
     if not word:
         return match[0]
     sign, names = "∀" if word[0] in "fF" else "∃", re.findall(IDENTIFIER, variables)
-    if parenthesis and variables[0] == "?":  # pracmln's ends with its parentheses, as one without a colon does
+    # pracmln's ends with its parentheses, as one without a colon does.
+    if parenthesis and (variables[0] == "?" or dialect is _STANDARD):
         return "".join(sign + name for name in names).ljust(len(match[0]))
     return f"{sign}{','.join(names)}:".ljust(len(match[0]))
 
@@ -155,6 +173,7 @@ class _Reader:
         self.functional: list[Functional] = []
         self.many_valued: set[str] = set()
         self.closed: list[str] = []
+        self.capitalised = False  # whether a predicate's sort is written so
         self.abbreviations: set[str] = set()
         self.unquoted: set[tuple[str, str]] = set()  # the constants that are declared without quotes, by sort
         self.parsed: list[tuple[int, float | None, Formula | Conditional]] = []
@@ -192,6 +211,9 @@ class _Reader:
         for at, statement in formulas:
             self.parsed += [(at, weight, found) for weight, found in self.placed(at, self.parse, statement)]
         lower = "=" if self.is_pracmlns() else "?"
+        if lower == "?" and not self.is_alchemys([statement for _, statement in formulas]):
+            for at, statement in formulas:
+                self.placed(at, self.require_one_meaning, statement)
         for at, _, parsed in self.parsed:
             self.placed(at, self.collect, parsed, lower)
         signature = self.placed(0, self.signature)
@@ -226,6 +248,7 @@ class _Reader:
         sorts = self.declarations[name] = tuple(self.real(sort) for sort, _ in arguments)
         for sort_name in sorts:
             self.members.setdefault(sort_name, {})
+        self.capitalised |= any(sort[0].isupper() for sort, _ in arguments)
         marks = [mark for _, mark in arguments]
         remark = self.source.text[at + len(statement) : at + len(statement) + 80].lstrip(" \t")
         if remark.startswith(MANY_VALUED) and marks[-1:] == ["!"] and not any(marks[:-1]):
@@ -236,7 +259,7 @@ class _Reader:
             self.abbreviations.add(name)
         return True
 
-    def parse(self, statement: str) -> list[tuple[float | None, Formula | Conditional]]:
+    def parse(self, statement: str, dialect: Dialect = _MLN) -> list[tuple[float | None, Formula | Conditional]]:
         """The weight and the formula, or a conditional. A ``*`` before an atom gives one formula for each sign."""
         statement = _as_conditional(statement)
         weight, length = leading_weight(statement)
@@ -246,14 +269,15 @@ class _Reader:
                     "a formula has a weight or a final full stop, which makes it hard, but not both", offset=0
                 )
             weight, statement = math.inf, statement[:-1]
-        text = " " * length + _BINDER.sub(_respelled, statement[length:]).replace("=/=", " !=")
+        text = " " * length + _BINDER.sub(lambda match: _respelled(match, dialect), statement[length:])
+        text = text.replace("=/=", " !=")
         start = "conditional" if weight is None and re.search(r"\]\s*(?:<[^<>]*>)?$", text) else "start"
         pieces = re.split(r'\*(?=(?:[^"]*"[^"]*")*[^"]*$)', text, maxsplit=10)
         found = []
         for signs in itertools.product(" !", repeat=len(pieces) - 1):
             variant = "".join(map(operator.add, pieces, (*signs, "")))
             try:
-                parsed = _MLN.parse(variant, start=start)
+                parsed = dialect.parse(variant, start=start)
             except InputError as error:
                 before = sum(len(line) + 1 for line in variant.split("\n")[: (error.line or 1) - 1])
                 raise InputError(error.cause.replace("';'", "v"), offset=before + (error.column or 1) - 1) from None
@@ -289,6 +313,23 @@ class _Reader:
         if 0 < len(declared) < len(lower):
             self.placed(declared[0][0], _refuse_both_readings, declared[0][1])
         return bool(declared)
+
+    def is_alchemys(self, formulas: list[str]) -> bool:
+        """Whether a file without ``?x`` shows that it is not meant for pracmln's StandardGrammar."""
+        # That grammar wants arguments, lower-case sorts, and no * before a declaration.
+        if self.closed or () in self.declarations.values() or self.capitalised:
+            return True
+        return any(map(pracmln_rejects, formulas)) or has_first_layout(self.source.text)
+
+    def require_one_meaning(self, statement: str) -> None:
+        if not ("+" in statement or "EXIST" in statement or ("^" in statement and re.search(r"\bv\b", statement))):
+            return
+        for (_, ours), (_, theirs) in zip(self.parse(statement), self.parse(statement, _STANDARD), strict=True):
+            if cause := disagreement(_formulas(ours)[0], _formulas(theirs)[0]):
+                raise InputError(
+                    f"this file may be for Alchemy or for pracmln's StandardGrammar, which differ here. {cause}",
+                    offset=0,
+                )
 
     def collect(self, parsed: Formula | Conditional, lower: str) -> None:
         """Add the constants of a formula to their sorts."""

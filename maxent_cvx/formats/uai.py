@@ -28,6 +28,8 @@ from maxent_cvx.reasoning.reasoner import Reasoner
 
 _TOKEN = re.compile(r"#[^\n]*|([^\s#]+)")
 _REMARK = re.compile(r"[ \t]*#")
+# One empty line, which stands before the tables, and single spaces. Each entry is written as a float.
+_PGMPY = re.compile(r"BAYES\n(?:\d++(?: \d++)*+\n)++(?:\n\d++\n\d++[.e][-\de]++(?: \d++[.e][-\de]++)*+)++\n?")
 
 
 class _Numbers(Tokens):
@@ -101,6 +103,12 @@ def read(source: Source) -> BayesianNetwork | MarkovNetwork:
             "the format: save the network as .bif or .bifxml instead. If another program wrote it, delete the comments",
             ends[0],
         )
+    if _is_pgmpys(source.text, sizes, tables) and any(map(_depends_on_order, tables)):
+        raise tokens.fault(
+            "the layout suggests that pgmpy saved this file, which orders a table's numbers against the format: save "
+            "the network as .bif or .xmlbif instead. If another program wrote it, put an empty line between the tables",
+            starts[0],
+        )
     own = {scope[-1]: at for at, scope in enumerate(names)}
     for name in (name for name in values if name not in own):
         raise tokens.fault(f"'{name}' has no table of probabilities: it must be last in one scope", 0)
@@ -131,6 +139,17 @@ def _depends_on_parents_order(table: Floats) -> bool:
     *parents, size = table.shape
     backwards = table.reshape(*reversed(parents), size)
     return not np.array_equal(table, np.moveaxis(backwards.T, 0, -1))
+
+
+def _is_pgmpys(text: str, sizes: list[int], tables: list[Floats]) -> bool:
+    """Whether pgmpy could have written just this text. It sorts the variables by the digits of their sizes."""
+    in_order = sizes == sorted(sizes, key=str)
+    return in_order and bool(_PGMPY.fullmatch(text)) and all(map(_has_own_value_slowest, tables))
+
+
+def _depends_on_order(table: Floats) -> bool:
+    """Whether the numbers make another table if the first variable of the scope varies fastest, not the last."""
+    return not np.array_equal(table, table.reshape(table.shape[::-1]).T)
 
 
 def _has_own_value_slowest(table: Floats) -> bool:

@@ -1,0 +1,113 @@
+"""Telling whether Alchemy and pracmln's StandardGrammar disagree on a `.mln` file.
+
+Their files look alike. But that grammar binds ``v`` tighter than ``^``, ends ``EXIST`` at its parenthesis, and keeps
+``+x`` apart from ``x``. Terms have the signs that the reader gives them: ``~x`` is the variable x.
+"""
+
+from __future__ import annotations
+
+import re
+
+from maxent_cvx import limits
+from maxent_cvx.formats.db import STRING
+from maxent_cvx.logic.evaluation import span
+from maxent_cvx.logic.formulas import (
+    FALSE,
+    TRUE,
+    And,
+    Atom,
+    Compound,
+    Equal,
+    Formula,
+    Iff,
+    Not,
+    Or,
+    Quantifier,
+    Truth,
+    negation,
+    subformulas,
+)
+from maxent_cvx.logic.grounding import between, terms
+
+_MOST_PARTS = 12  # the truth values of more parts are not tried
+
+_NOT_PRACMLNS = re.compile(
+    r"\b(?:FORALL|[Ff]orall|[Ee]xists?|EXISTS) +\w"
+    r"|\bEXIST +\w+(?: *, *\w+)* +[\w!]"  # with no parenthesis
+    r"|(?<!<)=>[^()<]*(?:\([^()]*\)[^()<]*)*=>"  # a chain
+    r"|!=|\[|\n"
+)
+_NAMES = r"[^\s,(){}]+(?:, [^\s,(){}]+)*"
+_FIRST_LAYOUT = re.compile(
+    rf"(?:\w+ = \{{{_NAMES}\}}\n|\w+\({_NAMES}\)(?:  // many-valued)?\n)+\n"
+    r"(?:(?:-?\d+\.\d+|-?[\d.]+e[-+]\d+) .+\n|[^-\d\n].*[.)]\n)+"
+)
+_LOOSE_SPACING = re.compile(r"  |,\S|\( | [),]|\S\^|\^\S|//|/\*")
+
+
+def pracmln_rejects(statement: str) -> bool:
+    """Whether a formula has a form that only Alchemy's dialect has."""
+    return bool(_NOT_PRACMLNS.search(re.sub(STRING, '""', statement)))
+
+
+def has_first_layout(text: str) -> bool:
+    """Whether a file is laid out to the character as version 0.1.0 wrote its files, which are in Alchemy's dialect."""
+    bare = re.sub(STRING, '""', text)
+    return bool(_FIRST_LAYOUT.fullmatch(bare)) and not _LOOSE_SPACING.search(bare.partition("\n\n")[2])
+
+
+def disagreement(alchemys: Formula, pracmlns: Formula) -> str | None:
+    """The cause and the cure, unless the two readings of a formula are shown to mean the same."""
+    present = dict.fromkeys(terms(alchemys))
+    for name in (term[1:] for term in present if term[0] == "~" and f"+{term}" in present):
+        return f"+{name} and {name} are one variable to Alchemy, and two to pracmln: put + before both, or rename one"
+    if alchemys == pracmlns:
+        return None
+    bound = {f"~{part.variable}" for part in subformulas(alchemys) if isinstance(part, Quantifier)}
+    if _free(alchemys) == _free(pracmlns) and _equivalent(alchemys, pracmlns, bound, _MOST_PARTS):
+        return None
+    return (
+        "Alchemy binds ^ tighter than v and lets EXIST reach to the end, while pracmln binds v tighter and ends "
+        "EXIST at its parenthesis: add parentheses, as in (a ^ b) v c, (EXIST y (a)) => b or EXIST y (a => b)"
+    )
+
+
+def _free(formula: Formula) -> set[str]:
+    if not isinstance(formula, Compound):
+        return set(terms(formula))
+    found = {term for operand in formula.operands for term in _free(operand)}
+    return found - {f"~{formula.variable}"} if isinstance(formula, Quantifier) else found
+
+
+def _equivalent(first: Formula, second: Formula, bound: set[str], tries: int) -> bool:
+    """Whether they become one formula, whichever truth values their parts without `bound` variables take."""
+    limits.checkpoint("comparing two readings of a formula")
+    if first == second:
+        return True
+    parts = (part for part in subformulas(And(first, second)) if isinstance(part, Atom | Equal | Quantifier))
+    outer = [part for part in parts if bound.isdisjoint(_free(part))]
+    if not outer or not tries:
+        return False
+    part = min(outer, key=lambda part: part.depth)
+    return all(
+        _equivalent(_given(first, part, truth), _given(second, part, truth), bound, tries - 1)
+        for truth in (TRUE, FALSE)
+    )
+
+
+def _given(formula: Formula, part: Formula, truth: Truth) -> Formula:
+    """The formula with a truth value for one part, which is folded away."""
+    if formula == part or not isinstance(formula, Compound):
+        return truth if formula == part else formula
+    operands = [_given(operand, part, truth) for operand in formula.operands]
+    if not any(isinstance(operand, Truth) for operand in operands):
+        return formula.over(operands)
+    if isinstance(formula, Quantifier):
+        return operands[0]
+    if isinstance(formula, Not):
+        return negation(operands[0])
+    if isinstance(formula, And | Or):
+        return between(*span(formula), operands)
+    if isinstance(formula, Iff):
+        return negation(between(1, 1, operands))
+    return between(1, 2, [negation(operands[0]), operands[1]])
