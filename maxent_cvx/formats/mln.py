@@ -19,7 +19,8 @@ from maxent_cvx.formats.builders import WORD, Leftwards
 from maxent_cvx.formats.db import STRING, TERM, without_comments
 from maxent_cvx.formats.files import Source
 from maxent_cvx.formats.mln_abbreviations import ABBREVIATION, Meanings
-from maxent_cvx.formats.mln_readings import disagreement, has_first_layout, pracmln_rejects
+from maxent_cvx.formats.mln_clauses import MarkovLogicFile
+from maxent_cvx.formats.mln_readings import disagreement, has_first_layout, pracmln_rejects, require_own_variables
 from maxent_cvx.formats.mln_weights import leading_weight
 from maxent_cvx.logic.conditionals import Conditional
 from maxent_cvx.logic.formulas import (
@@ -215,6 +216,8 @@ class _Reader:
             for at, statement in formulas:
                 self.placed(at, self.require_one_meaning, statement)
         for at, _, parsed in self.parsed:
+            if lower == "=":
+                self.placed(at, require_own_variables, And(*_formulas(parsed)), "?")
             self.placed(at, self.collect, parsed, lower)
         signature = self.placed(0, self.signature)
         meanings, built = Meanings(self.abbreviations, signature), []
@@ -222,7 +225,7 @@ class _Reader:
             item = self.placed(at, self.build, at, weight, parsed, _Names(signature, lower, self.aliases))
             built.append(self.placed(at, meanings.resolved, item))
         predicates = [predicate for name, predicate in signature.predicates.items() if name not in self.abbreviations]
-        return MarkovLogic(
+        return MarkovLogicFile(
             Signature([*signature.sorts.values(), *predicates]),
             [item for item in built if isinstance(item, Weight)],
             [item for item in built if isinstance(item, Conditional)],
@@ -330,6 +333,7 @@ class _Reader:
                     f"this file may be for Alchemy or for pracmln's StandardGrammar, which differ here. {cause}",
                     offset=0,
                 )
+            require_own_variables(_formulas(theirs)[0], "~")
 
     def collect(self, parsed: Formula | Conditional, lower: str) -> None:
         """Add the constants of a formula to their sorts."""

@@ -13,6 +13,7 @@ from dataclasses import replace
 
 from maxent_cvx import limits
 from maxent_cvx.errors import InputError
+from maxent_cvx.formats.mln_cases import is_clause
 from maxent_cvx.logic.conditionals import Conditional
 from maxent_cvx.logic.formulas import Atom, Compound, Formula, Iff, Quantifier, leaves, negation, subformulas
 from maxent_cvx.logic.grounding import free_variables, substitute, terms
@@ -22,6 +23,10 @@ from maxent_cvx.networks.markov_logic import Weight
 
 ABBREVIATION = "// maxent_cvx reads its definition"
 """After the declaration of such a predicate. The reader puts the formula back in its place."""
+
+
+class Unabbreviated(Weight):
+    """A weight that its file states with abbreviations, so that Alchemy takes its formula as a whole."""
 
 
 class Abbreviations:
@@ -79,7 +84,10 @@ class Meanings:
                     raise InputError(f"the arguments of '{atom.name}' must be the variables of its definition")
                 self.known[atom.name] = atom.args, self._full(meaning)
                 return None
-        return replace(item, formula=self._full(item.formula))
+        formula = self._full(item.formula)
+        if formula != item.formula and (item.hard or is_clause(item.formula, True) or is_clause(item.formula, False)):
+            return Unabbreviated(item.value, formula, item.constraint, item.per_constant, item.line)
+        return replace(item, formula=formula)
 
     def _full(self, formula: Formula) -> Formula:
         used = [leaf.name for leaf in leaves(formula) if leaf.name in self.names]

@@ -15,6 +15,7 @@ _WHOLE = re.compile(r"0|[1-9]\d{0,8}", re.ASCII).fullmatch
 _KEYWORDS = {"v", "exist", "exists", "forall", "not", "one_of", "log", "logx", "exp", "sqrt"}
 _BUILT_IN = {"greaterThan", "greaterThanEq", "lessThan", "lessThanEq", "substr"}
 _BUILT_IN |= {"succ", "plus", "minus", "times", "dividedBy", "mod", "concat"}
+_BUILT_IN |= {"P", "R", "SE"}  # pracmln takes a line that starts with P( for a probability constraint
 
 
 def _in_quotes(name: str) -> str:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 
 from maxent_cvx import limits
+from maxent_cvx.errors import InputError
 from maxent_cvx.formats.db import STRING
 from maxent_cvx.logic.evaluation import span
 from maxent_cvx.logic.formulas import (
@@ -72,11 +73,29 @@ def disagreement(alchemys: Formula, pracmlns: Formula) -> str | None:
     )
 
 
+def require_own_variables(formula: Formula, sign: str) -> None:
+    """pracmln does not restore a variable after EXIST, so one of the same name outside keeps the last constant."""
+
+    def visit(part: Formula, outer: set[str]) -> None:
+        if isinstance(part, Quantifier):
+            if sign + part.variable in outer:
+                raise InputError(
+                    f"the variable '{part.variable}' also stands outside its EXIST, and pracmln mixes the two up: "
+                    "rename one",
+                    offset=0,
+                )
+            outer = outer | {sign + part.variable}
+        for operand in part.operands if isinstance(part, Compound) else ():
+            visit(operand, outer)
+
+    visit(formula, _free(formula))
+
+
 def _free(formula: Formula) -> set[str]:
     if not isinstance(formula, Compound):
         return set(terms(formula))
     found = {term for operand in formula.operands for term in _free(operand)}
-    return found - {f"~{formula.variable}"} if isinstance(formula, Quantifier) else found
+    return found - {f"~{formula.variable}", f"?{formula.variable}"} if isinstance(formula, Quantifier) else found
 
 
 def _equivalent(first: Formula, second: Formula, bound: set[str], tries: int) -> bool:

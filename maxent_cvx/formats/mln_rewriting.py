@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
-from collections.abc import Iterator, Set
-from contextlib import suppress
+from collections.abc import Hashable, Iterator, Set
 from dataclasses import replace
 
-from maxent_cvx.errors import InputError, TooLargeError
+from maxent_cvx.errors import InputError
 from maxent_cvx.formats.mln_abbreviations import Abbreviations
 from maxent_cvx.formats.mln_cases import indivisible, is_clause
+from maxent_cvx.formats.mln_clauses import has_forall_in_exists, outlines
 from maxent_cvx.logic.formulas import (
     FALSE,
     TRUE,
@@ -18,8 +17,6 @@ from maxent_cvx.logic.formulas import (
     Atom,
     Compound,
     Equal,
-    Exists,
-    Forall,
     Formula,
     Implies,
     Not,
@@ -27,19 +24,14 @@ from maxent_cvx.logic.formulas import (
     Quantifier,
     Truth,
     conjunction,
-    leaves,
     negation,
-    subformulas,
 )
 from maxent_cvx.logic.grounding import free_variables, substitute
 from maxent_cvx.logic.signature import Signature
-from maxent_cvx.networks.clauses import expanded, require_first_order, shares, unused_variables
+from maxent_cvx.networks.clauses import require_first_order, unused_variables
 from maxent_cvx.networks.markov_logic import Functional, MarkovLogic, Weight
 
 REFUSAL = "a .mln file cannot say"
-
-Outline = frozenset[tuple[str, str | None, bool]]
-"""The predicates of a clause, each with its value and its sign. Equal clauses have equal outlines."""
 
 
 def rewritten(model: MarkovLogic, abbreviations: Abbreviations) -> list[Weight]:
@@ -58,7 +50,8 @@ class _Rewriter:
 
     def __init__(self, abbreviations: Abbreviations, atom: Formula | None) -> None:
         self.abbreviations, self.atom = abbreviations, atom
-        self.hard_clauses: set[Outline] = set()
+        self.has_hard = False
+        self.hard_clauses: set[Hashable] = set()
 
     def whole(self, weight: Weight) -> Weight:
         """The formula takes in the constraint, and must be true if it is hard."""
@@ -71,9 +64,10 @@ class _Rewriter:
 
     def hard(self, weight: Weight) -> Weight:
         formula = weight.formula
-        if not _has_plain_witnesses(formula):
+        if has_forall_in_exists(formula):
             formula = self.abbreviations.flat(formula, self._sorts(formula))
-        self.hard_clauses |= self._outlines(formula)
+        self.has_hard = True
+        self.hard_clauses |= outlines(formula, self.signature).keys()
         return replace(weight, formula=formula)
 
     def soft(self, weight: Weight) -> Iterator[Weight]:
@@ -88,9 +82,9 @@ class _Rewriter:
         if parts is None:
             parts = [(weight.value, self.abbreviations.atom(formula, sorts))]
         for value, part in parts:
-            # Alchemy adds up the weights of equal clauses, and negates a hard one if that turns its sign.
+            # Its clause must be none of a hard formula's. A tautology has no outline, and so could be any.
             clause = part if is_clause(part, True) else negation(part)
-            clashes = self._outlines(clause) <= self.hard_clauses
+            clashes = self.has_hard and outlines(clause, self.signature).keys() <= self.hard_clauses
             yield replace(weight, value=value, formula=self.abbreviations.atom(part, sorts) if clashes else part)
 
     @property
@@ -114,35 +108,6 @@ class _Rewriter:
         if isinstance(formula, Compound):
             return formula.over([self._writable(operand, variables, weight) for operand in formula.operands])
         return formula
-
-    def _outlines(self, formula: Formula) -> set[Outline]:
-        """Those of Alchemy's clauses for the formula, but for tautologies."""
-        with suppress(TooLargeError):  # Alchemy would never finish these clauses
-            return set(map(_outline, shares(formula, TRUE, self.signature)))
-        return set()
-
-
-def _outline(part: Formula) -> Outline:
-    """Alchemy stores a conjunction of literals as the clause that is its negation."""
-    negated = Counter(inner.operands[0] for inner in subformulas(part) if type(inner) is Not)
-    plain = Counter[Formula](leaves(part)) - negated
-    signed = [(atom, type(part) is not And) for atom in plain] + [(atom, type(part) is And) for atom in negated]
-    return frozenset((atom.name, atom.value, sign) for atom, sign in signed if type(atom) is Atom)
-
-
-def _has_plain_witnesses(formula: Formula, positive: bool = True) -> bool:
-    """Whether each ∃ stands before just one clause, once all negations are moved inwards.
-
-    Otherwise Alchemy multiplies the clauses out over the constants, and swaps the ∃ with any ∀ among them.
-    """
-    if type(formula) is Not:
-        return _has_plain_witnesses(formula.operands[0], not positive)
-    if isinstance(formula, Exists if positive else Forall):
-        return is_clause(formula, positive)
-    if isinstance(formula, And | Or | Quantifier):
-        return all(_has_plain_witnesses(operand, positive) for operand in formula.operands)
-    quantified = any(isinstance(part, Quantifier) for part in subformulas(formula))
-    return not quantified or _has_plain_witnesses(expanded(formula), positive)
 
 
 def _at_most_one(mark: Functional, signature: Signature) -> Iterator[Weight]:
