@@ -138,14 +138,14 @@ def _member(word: str) -> str | Range:
     return Range.between(*word.split("..", 1)) if ".." in word and word[0] != '"' else unquoted(word)
 
 
-def _respelled(match: re.Match[str], dialect: Dialect) -> str:
+def _respelled(match: re.Match[str], short: bool) -> str:
     """A quantifier as the shared grammar spells it, in as many characters."""
     word, variables, parenthesis = match.groups()
     if not word:
         return match[0]
     sign, names = "∀" if word[0] in "fF" else "∃", re.findall(IDENTIFIER, variables)
     # pracmln's ends with its parentheses, as one without a colon does.
-    if parenthesis and (variables[0] == "?" or dialect is _STANDARD):
+    if parenthesis and (short or variables[0] == "?"):
         return "".join(sign + name for name in names).ljust(len(match[0]))
     return f"{sign}{','.join(names)}:".ljust(len(match[0]))
 
@@ -213,8 +213,10 @@ class _Reader:
             self.parsed += [(at, weight, found) for weight, found in self.placed(at, self.parse, statement)]
         lower = "=" if self.is_pracmlns() else "?"
         if lower == "?" and not self.is_alchemys([statement for _, statement in formulas]):
+            # Version 0.1.0 left out the parentheses of (a ^ b) v c, and only its layout tells its files apart.
+            dialect = _MLN if has_first_layout(self.source.text) else _STANDARD
             for at, statement in formulas:
-                self.placed(at, self.require_one_meaning, statement)
+                self.placed(at, self.require_one_meaning, statement, dialect)
         for at, _, parsed in self.parsed:
             if lower == "=":
                 self.placed(at, require_own_variables, And(*_formulas(parsed)), "?")
@@ -262,8 +264,13 @@ class _Reader:
             self.abbreviations.add(name)
         return True
 
-    def parse(self, statement: str, dialect: Dialect = _MLN) -> list[tuple[float | None, Formula | Conditional]]:
-        """The weight and the formula, or a conditional. A ``*`` before an atom gives one formula for each sign."""
+    def parse(
+        self, statement: str, dialect: Dialect = _MLN, short: bool = False
+    ) -> list[tuple[float | None, Formula | Conditional]]:
+        """The weight and the formula, or a conditional. A ``*`` before an atom gives one formula for each sign.
+
+        With `short`, every ``EXIST`` ends at its parenthesis.
+        """
         statement = _as_conditional(statement)
         weight, length = leading_weight(statement)
         if statement.endswith("."):
@@ -272,7 +279,7 @@ class _Reader:
                     "a formula has a weight or a final full stop, which makes it hard, but not both", offset=0
                 )
             weight, statement = math.inf, statement[:-1]
-        text = " " * length + _BINDER.sub(lambda match: _respelled(match, dialect), statement[length:])
+        text = " " * length + _BINDER.sub(lambda match: _respelled(match, short), statement[length:])
         text = text.replace("=/=", " !=")
         start = "conditional" if weight is None and re.search(r"\]\s*(?:<[^<>]*>)?$", text) else "start"
         pieces = re.split(r'\*(?=(?:[^"]*"[^"]*")*[^"]*$)', text, maxsplit=10)
@@ -322,18 +329,20 @@ class _Reader:
         # That grammar wants arguments, lower-case sorts, and no * before a declaration.
         if self.closed or () in self.declarations.values() or self.capitalised:
             return True
-        return any(map(pracmln_rejects, formulas)) or has_first_layout(self.source.text)
+        return any(map(pracmln_rejects, formulas))
 
-    def require_one_meaning(self, statement: str) -> None:
+    def require_one_meaning(self, statement: str, dialect: Dialect) -> None:
         if not ("+" in statement or "EXIST" in statement or ("^" in statement and re.search(r"\bv\b", statement))):
             return
-        for (_, ours), (_, theirs) in zip(self.parse(statement), self.parse(statement, _STANDARD), strict=True):
+        readings = self.parse(statement), self.parse(statement, dialect, short=True)
+        for (_, ours), (_, theirs) in zip(*readings, strict=True):
             if cause := disagreement(_formulas(ours)[0], _formulas(theirs)[0]):
                 raise InputError(
                     f"this file may be for Alchemy or for pracmln's StandardGrammar, which differ here. {cause}",
                     offset=0,
                 )
-            require_own_variables(_formulas(theirs)[0], "~")
+            if dialect is _STANDARD:
+                require_own_variables(_formulas(theirs)[0], "~")
 
     def collect(self, parsed: Formula | Conditional, lower: str) -> None:
         """Add the constants of a formula to their sorts."""

@@ -40,8 +40,8 @@ _NOT_PRACMLNS = re.compile(
 )
 _NAMES = r"[^\s,(){}]+(?:, [^\s,(){}]+)*"
 _FIRST_LAYOUT = re.compile(
-    rf"(?:\w+ = \{{{_NAMES}\}}\n|\w+\({_NAMES}\)(?:  // many-valued)?\n)+\n"
-    r"(?:(?:-?\d+\.\d+|-?[\d.]+e[-+]\d+) .+\n|[^-\d\n].*[.)]\n)+"
+    rf"(?:\S+ = \{{{_NAMES}\}}\n|[^\s(]+\({_NAMES}\)(?:  // many-valued)?\n)+\n"
+    r"(?:(?:-?\d+\.\d+|-?[\d.]+e[-+]\d+) .+\n|(?!-?[\d.]+ [^=]).*[.)]\n)++"
 )
 _LOOSE_SPACING = re.compile(r"  |,\S|\( | [),]|\S\^|\^\S|//|/\*")
 
@@ -52,7 +52,7 @@ def pracmln_rejects(statement: str) -> bool:
 
 
 def has_first_layout(text: str) -> bool:
-    """Whether a file is laid out to the character as version 0.1.0 wrote its files, which are in Alchemy's dialect."""
+    """Whether a file is laid out to the character as version 0.1.0 wrote its files."""
     bare = re.sub(STRING, '""', text)
     return bool(_FIRST_LAYOUT.fullmatch(bare)) and not _LOOSE_SPACING.search(bare.partition("\n\n")[2])
 

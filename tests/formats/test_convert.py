@@ -73,7 +73,7 @@ def test_an_interrupted_write_leaves_only_the_old_file(tmp_path, monkeypatch):
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 
 
-@pytest.mark.filterwarnings("ignore:the stored queries", "ignore:Alchemy will")
+@pytest.mark.filterwarnings("ignore:the stored queries")
 @pytest.mark.parametrize("ground", [False, True])
 def test_a_model_as_markov_logic_has_the_same_distribution(ground, tmp_path, monkeypatch):
     if ground:

@@ -36,10 +36,16 @@ def logistic(weight):
         ("1 sings(ann) ^ knows(ann, bo)", ["sings(ann), knows(ann,bo)"]),
         ("1 knows(+?x, bo)", ["knows(X,bo)"]),
         ("1 sings(+?x) ^ knows(?x, ?x)", ["sings(X), knows(Y,Y)"]),
-        ("1 sings(+x) ^ knows(x, x)", ["sings(X), knows(X,X)"]),
+        ("1 FORALL y sings(+x) ^ knows(x, y)", ["sings(X), knows(X,Y)"]),
         ("1 EXIST ?y (knows(?x, ?y)) => sings(?x)", ["(exists Y: knows(X,Y)) => sings(X)"]),
-        ("1 EXIST ?y,?z (knows(?z, ?y)) ^ sings(?y)", ["(exists Y, Z: knows(Z,Y)), sings(X)"]),
-        ("1 EXIST y (knows(x, y)) => sings(x)", ["exists Y: knows(X,Y) => sings(X)"]),
+        ("1 EXIST ?y,?z (knows(?z, ?y)) ^ sings(?x)", ["(exists Y, Z: knows(Z,Y)), sings(X)"]),
+        ("1 EXIST y knows(x, y) => sings(x)", ["exists Y: knows(X,Y) => sings(X)"]),
+        # Alchemy and pracmln group these differently, to the same effect.
+        ("1 EXIST y (knows(x, y)) v sings(x)", ["(exists Y: knows(X,Y)); sings(X)"]),
+        ("1 EXIST y (sings(y)) ^ EXIST z (knows(z, z))", ["(exists Y: sings(Y)), (exists Z: knows(Z,Z))"]),
+        ("1 sings(x) ^ knows(x, x) v sings(x)", ["sings(X)"]),
+        # Only Alchemy reads the first formula, and so the file.
+        ("0 EXIST y sings(y)\n1 sings(x) ^ sings(y) v knows(x, y)", ["(sings(X), sings(Y)); knows(X,Y)"]),
         ("1 sings(x) => knows(x, y) => sings(y)", ["(sings(X) => knows(X,Y)) => sings(Y)"]),
         ("1 EXIST x (sings(x) ^ (EXIST x knows(x, x)))", ["(exists X: sings(X)), (exists X: knows(X,X))"]),
     ],
@@ -48,6 +54,30 @@ def test_the_dialect_belongs_to_the_mln_file(written, meant, write):
     model = mx.load(write("m.mln", PEOPLE + written))
     expected = MarkovLogic(SAME_PEOPLE, [(1, formula) for formula in meant])
     assert Definition(model).scores == approx(Definition(expected).scores)
+
+
+@pytest.mark.parametrize(
+    ("written", "cause"),
+    [
+        ("1 sings(x) ^ sings(y) v knows(x, y)", "StandardGrammar.*add parentheses"),
+        ("1 sings(x) <=> sings(y) => sings(y) v sings(x) ^ knows(x, y)", "StandardGrammar.*add parentheses"),
+        ("1 EXIST y (knows(x, y)) => sings(x)", "StandardGrammar.*add parentheses"),
+        ("EXIST y (knows(x, y)) ^ sings(y).", "StandardGrammar.*add parentheses"),
+        ("1 sings(+x) ^ knows(x, x)", "one variable to Alchemy, and two to pracmln"),
+        ("1 (EXIST y (knows(x, y))) ^ sings(y)", "pracmln mixes the two up"),
+        ("1 EXIST ?y (knows(?x, ?y)) ^ sings(?y)", "pracmln mixes the two up"),
+    ],
+)
+def test_a_formula_with_two_meanings_is_refused(written, cause, write):
+    with pytest.raises(mx.InputError, match=f"line 4.*{cause}"):
+        mx.load(write("m.mln", PEOPLE + written))
+
+
+def test_the_first_releases_files_keep_alchemys_grouping(write):
+    text = "t = {A}\np(t)\nq(t)\nr(t)\n\np(x) ^ q(x) v r(x).\n"
+    assert mx.load(write("m.mln", text)).query("r(A)") == approx(4 / 5)
+    with pytest.raises(mx.InputError, match="StandardGrammar"):
+        mx.load(write("m.mln", "// by hand\n" + text))
 
 
 def test_constants_with_apostrophes_and_dots(write):
@@ -61,13 +91,17 @@ def test_tuffys_closed_predicate(write, run):
     assert observe(model, "Owes(A,B)").query("Sad(A)") == approx(logistic(2))
     found = run("query", "m.mln", "Sad(A)", "Sad(C)", "--evidence", write("e.db", "Owes(C, A)"))
     assert (found["values"], found["closed"]) == (approx([0.5, logistic(2)]), ["Owes"])
-    with pytest.warns(UserWarning, match="Tuffy"):
-        assert "*Owes(t, t)" in saved(model, "again.mln")
+    with pytest.raises(mx.InputError, match=r"Owes\(t, t\) is closed.*--closed"):
+        mx.save(model, "again.mln")
 
 
 def test_probcogs_probability_constraint(write):
     model = mx.load(write("m.mln", "t = {A, B}\nP(t)\nq(t)\n1 P(x)\nP(P(x) ^ !q(x)) = 0.15"))
     assert model.query("P(A), !q(A)") == approx(0.15)
+    assert not re.search(r"(?m)^P\(|\[", saved(model, "again.mln"))
+    assert mx.load("again.mln").marginals() == approx(model.marginals())
+    with pytest.raises(mx.InputError, match=r"probability constraint, as in .* line 2.*--size t=N"):
+        mx.save(mx.load(write("m.mln", "q(t)\nP(q(x)) = 0.15")), "again.mln")
 
 
 @pytest.mark.parametrize(
@@ -116,6 +150,18 @@ def test_pyagrums_uai_is_refused_only_where_the_order_matters(write):
     assert mx.load(write("n.uai", re.sub("#.*", "", text % ".6 .4"))).query("x2=0 | x0=1, x1=0") == approx(0.6)
 
 
+def test_pgmpys_uai_is_refused_though_its_rows_sum_to_one_in_both_orders(write):
+    text = "BAYES\n2\n3 3\n2\n1 0\n2 0 1\n\n3\n0.5 0.3 0.2\n9\n"
+    turning = "0.1 0.2 0.7 0.7 0.1 0.2 0.2 0.7 0.1"
+    with pytest.raises(mx.InputError, match=r"pgmpy.*\.bif"):
+        mx.load(write("n.uai", text + turning))
+    spaced = mx.load(write("n.uai", text.replace("\n9", "\n\n9") + turning))
+    mx.save(spaced, "again.uai")
+    assert mx.load("again.uai").query("x1=1 | x0=0") == approx(0.2)
+    symmetric = mx.load(write("n.uai", text + "0.1 0.2 0.7 0.2 0.7 0.1 0.7 0.1 0.2"))
+    assert symmetric.query("x1=1 | x0=0") == approx(0.2)
+
+
 def test_log4kr_gets_named_blocks_with_commas(write):
     kb = mx.parse("(!!a | b)[1/3] (b)[0.2] ? a")
     expected = "signature a, b conditionals kb{ (!(!a)|b)[1/3], (b)[0.2] } queries{ (a) }"
@@ -160,7 +206,6 @@ def test_what_the_owner_would_lose_is_refused(text, name, cause, write):
         mx.save(mx.parse(text), name)
 
 
-@pytest.mark.filterwarnings("ignore:Alchemy will misread")
 @pytest.mark.parametrize("seed", range(40))
 def test_written_formulas_avoid_what_alchemy_and_pracmln_misread(seed, write):
     rng = random.Random(seed)
@@ -179,10 +224,10 @@ def test_written_formulas_avoid_what_alchemy_and_pracmln_misread(seed, write):
 
 def test_names_that_alchemy_would_confuse_are_respelled_and_read_back(write):
     declarations = 'Bird = {Al, 7}  bird(Bird), Al(Bird), x(Bird), "a b", "top"'
-    model = MarkovLogic(declarations, [(1, 'bird(X), Al(Al); x(7), "a b", "top"')])
+    model = MarkovLogic(declarations, [(1, 'bird(X), Al(Al), x(7), "a b", "top"')])
     lines = saved(model, "m.mln").splitlines()
     assert 'bird_1 = {"Al", "7"}' in lines
-    assert '1.0 (bird(x1) ^ Al("Al")) v (x("7") ^ a_b_ ^ top_)' in lines
+    assert '1.0 bird(x1) ^ Al("Al") ^ x("7") ^ a_b_ ^ top_' in lines
     assert mx.load("m.mln").signature == model.signature
     assert mx.load("m.mln").marginals() == approx(model.marginals())
 
@@ -216,11 +261,75 @@ def test_no_weight_stands_on_what_a_hard_formula_forbids(write):
     assert mx.load("m.mln").query("a | b; c") == approx(0.3)
 
 
-def test_what_alchemy_will_get_wrong_is_said(write):
-    with pytest.warns(UserWarning, match="divides the weight"):
-        mx.save(mx.solve(mx.parse("P = {a, b}  p(P), q(P)  (exists X: p(X), q(X))[0.3]")), "m.mln")
-    with pytest.warns(UserWarning, match="misread"):
-        mx.save(MarkovLogic("P = {a, b}  r(P, P)", [(math.inf, "!(forall X: exists Y: r(X,Y))")]), "m.mln")
+@pytest.mark.parametrize(
+    "formulas",
+    [
+        [(1.1, "r(X,Y) => (p(X) <=> p(Y))")],
+        [(0.8, "exists Y: r(X,Y), p(Y)")],
+        [(-0.6, "p(X) <=> (forall Y: r(X,Y); X = Y)")],
+        [(0.7, "p(X), (a = a)")],
+        [(math.inf, "exists X: forall Y: r(X,Y)"), (0.4, "r(X,X)")],
+        [(math.inf, "r(X,Y) => p(X)"), (-3, "p(Y); !r(Y,X)")],
+    ],
+)
+def test_a_network_is_written_so_that_alchemys_clauses_mean_the_same(formulas, write):
+    model = MarkovLogic("P = {a, b}  p(P), r(P, P)", formulas)
+    text = saved(model, "m.mln")
+    for read in (mx.load("m.mln"), mx.load("m.mln").split_clauses()):
+        assert read.signature == model.signature
+        assert Definition(read).p == approx(Definition(model).p)
+    # Without the remarks, abbreviations are predicates like any other, as they are to Alchemy.
+    alchemys = mx.load(write("plain.mln", text.replace("// maxent_cvx reads its definition", ""))).split_clauses()
+    found = alchemys.marginals()
+    assert {atom: found[atom] for atom in model.marginals()} == approx(model.marginals())
+
+
+def test_an_abbreviation_covers_the_constants_of_later_evidence(write):
+    model = mx.load(write("m.mln", "p(t)\nr(t, t)\n0.8 EXIST y (r(x, y) ^ p(y))"))
+    mx.save(model, "again.mln")
+    evidence = mx.load(write("e.db", "r(A, B)\n!p(C)"))
+    assert observe(mx.load("again.mln"), evidence).marginals() == approx(observe(model, evidence).marginals())
+
+
+@pytest.mark.parametrize(
+    ("lines", "cause"),
+    [("1 d(x)", "needs a definition"), ("d(x) <=> !d(x).", "needs a definition"), ("d(x) <=> p(y).", "variables of")],
+)
+def test_an_abbreviation_must_be_defined(lines, cause, write):
+    with pytest.raises(mx.InputError, match=f"line 4.*{cause}"):
+        mx.load(write("m.mln", "t = {A}\np(t)\nd(t)  // maxent_cvx reads its definition\n" + lines))
+
+
+@pytest.mark.parametrize(
+    ("lines", "cause"),
+    [
+        ("EXIST x FORALL y knows(x, y).", "swaps ∃ and ∀ .* line 4"),
+        ("knows(x, y) => sings(x).\n2 !sings(y) ^ knows(y, x)", "weight of .* line 5 .* line 4"),
+    ],
+)
+def test_no_split_where_alchemy_changes_a_hard_formula(lines, cause, write):
+    model = mx.load(write("m.mln", PEOPLE + lines))
+    with pytest.raises(mx.InputError, match=cause):
+        model.split_clauses()
+
+
+def test_a_weight_that_leaves_hard_clauses_alone_is_split(write):
+    lines = "knows(x, y) => knows(y, x).\n2 knows(x, y) => knows(y, x)\n-2 knows(x, y) => knows(y, z)"
+    model = mx.load(write("m.mln", PEOPLE + lines))
+    assert model.split_clauses().log_z == approx(model.log_z)
+
+
+def test_at_most_one_is_written_as_a_hard_formula(write):
+    model = mx.load(write("m.mln", "t = {A, B}\nowns(t, t?)\n1 owns(x, A)"))
+    assert "?" not in saved(model, "again.mln")
+    assert mx.load("again.mln").marginals() == approx(model.marginals())
+
+
+def test_a_range_is_listed_or_refused(write):
+    model = MarkovLogic("P = {p1..p10001}  p(P)", [(1, "p(X)")])
+    assert '"p5000", ' in saved(model, "m.mln")
+    with pytest.raises(mx.TooLargeError, match=r"would list all .* members of P"):
+        mx.save(model.resized(P=10**9), "m.mln")
 
 
 @pytest.mark.parametrize("semantics", ["aggregating", "averaging"])

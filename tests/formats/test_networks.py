@@ -108,7 +108,6 @@ def test_evidence_may_name_a_constant_like_a_variable(write):
     assert observed.query("Smokes(Z)") == approx(0.5)
 
 
-@pytest.mark.filterwarnings("ignore:Alchemy will misread")
 @pytest.mark.parametrize("seed", range(30))
 def test_markov_logic_is_read_back(seed, write):
     model = random_model(seed)[0]
@@ -119,8 +118,8 @@ def test_markov_logic_is_read_back(seed, write):
 def test_constraints_and_functions_are_written(write):
     text = SMOKES + "at(person, person!)\n1 Smokes(+x)\n(Smokes(x) | Friends(x,y) ^ at(x,y))[0.2, 0.3] <x != y>"
     model = mx.load(write("m.mln", text))
-    with pytest.warns(UserWarning, match="Alchemy will reject a probability constraint"):
-        mx.save(model, "again.mln")
+    mx.save(model, "again.mln")
+    assert not mx.load("again.mln").rules and mx.load("again.mln").functional == model.functional
     assert mx.load("again.mln").marginals() == approx(model.marginals())
     assert model.query("Smokes(A) | Friends(A,B), at(A,B)") == approx(0.3)
 
