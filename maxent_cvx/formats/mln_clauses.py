@@ -52,7 +52,7 @@ def _require_hard_formulas_kept(model: MarkovLogic) -> None:
     weights = list(model.expanded())
     hard: dict[Hashable, tuple[Weight, float]] = {}
     for weight in (weight for weight in weights if weight.hard):
-        if has_forall_in_exists(weight.formula):
+        if _has_forall_in_exists(weight.formula):
             raise InputError(f"Alchemy swaps ∃ and ∀ in the hard formula {weight.cited()}: {_CURE}")
         hard |= {outline: (weight, share) for outline, share in outlines(weight.formula, model.signature).items()}
     against: dict[Hashable, float] = defaultdict(float)
@@ -68,17 +68,17 @@ def _require_hard_formulas_kept(model: MarkovLogic) -> None:
                 )
 
 
-def has_forall_in_exists(formula: Formula, positive: bool = True, inside: bool = False) -> bool:
+def _has_forall_in_exists(formula: Formula, positive: bool = True, inside: bool = False) -> bool:
     """Whether ∀ stands within ∃ once all negations are moved inwards."""
     if type(formula) is Not:
-        return has_forall_in_exists(formula.operands[0], not positive, inside)
+        return _has_forall_in_exists(formula.operands[0], not positive, inside)
     if type(formula) is Forall or type(formula) is Exists:
         universal = (type(formula) is Forall) == positive
-        return (universal and inside) or has_forall_in_exists(formula.operands[0], positive, not universal)
+        return (universal and inside) or _has_forall_in_exists(formula.operands[0], positive, not universal)
     if type(formula) is And or type(formula) is Or:
-        return any(has_forall_in_exists(operand, positive, inside) for operand in formula.operands)
+        return any(_has_forall_in_exists(operand, positive, inside) for operand in formula.operands)
     quantified = any(isinstance(part, Quantifier) for part in subformulas(formula))
-    return quantified and has_forall_in_exists(expanded(formula), positive, inside)
+    return quantified and _has_forall_in_exists(expanded(formula), positive, inside)
 
 
 def outlines(formula: Formula, signature: Signature) -> dict[Hashable, float]:

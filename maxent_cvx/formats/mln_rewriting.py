@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Iterator, Set
+from contextlib import suppress
 from dataclasses import replace
 
-from maxent_cvx.errors import InputError
+from maxent_cvx.errors import InputError, TooLargeError
 from maxent_cvx.formats.mln_abbreviations import Abbreviations
 from maxent_cvx.formats.mln_cases import indivisible, is_clause
-from maxent_cvx.formats.mln_clauses import has_forall_in_exists, outlines
+from maxent_cvx.formats.mln_clauses import outlines
 from maxent_cvx.logic.formulas import (
     FALSE,
     TRUE,
@@ -25,6 +26,7 @@ from maxent_cvx.logic.formulas import (
     Truth,
     conjunction,
     negation,
+    subformulas,
 )
 from maxent_cvx.logic.grounding import free_variables, substitute
 from maxent_cvx.logic.signature import Signature
@@ -32,6 +34,7 @@ from maxent_cvx.networks.clauses import require_first_order, unused_variables
 from maxent_cvx.networks.markov_logic import Functional, MarkovLogic, Weight
 
 REFUSAL = "a .mln file cannot say"
+_MOST_CLAUSES = 64  # of a hard formula that is written as it is
 
 
 def rewritten(model: MarkovLogic, abbreviations: Abbreviations) -> list[Weight]:
@@ -41,6 +44,7 @@ def rewritten(model: MarkovLogic, abbreviations: Abbreviations) -> list[Weight]:
     unique = [weight for mark in model.functional if not mark.exactly for weight in _at_most_one(mark, signature)]
     weights = [rewriter.whole(weight) for weight in [*model.formulas, *unique]]
     hard = [rewriter.hard(weight) for weight in weights if weight.hard]
+    _require_a_world(model, hard, abbreviations.signature)
     soft = [part for weight in weights if not weight.hard for part in rewriter.soft(weight)]
     return [*abbreviations.definitions, *soft, *hard]
 
@@ -64,7 +68,8 @@ class _Rewriter:
 
     def hard(self, weight: Weight) -> Weight:
         formula = weight.formula
-        if has_forall_in_exists(formula):
+        # Alchemy swaps nested quantifiers or aborts at them, and multiplies the clauses under ∃ out over all constants.
+        if _has_nested_quantifiers(formula) or not 0 < len(outlines(formula, self.signature)) <= _MOST_CLAUSES:
             formula = self.abbreviations.flat(formula, self._sorts(formula))
         self.has_hard = True
         self.hard_clauses |= outlines(formula, self.signature).keys()
@@ -108,6 +113,22 @@ class _Rewriter:
         if isinstance(formula, Compound):
             return formula.over([self._writable(operand, variables, weight) for operand in formula.operands])
         return formula
+
+
+def _has_nested_quantifiers(formula: Formula) -> bool:
+    bodies = (part.operands[0] for part in subformulas(formula) if isinstance(part, Quantifier))
+    return any(isinstance(part, Quantifier) for body in bodies for part in subformulas(body))
+
+
+def _require_a_world(model: MarkovLogic, hard: list[Weight], signature: Signature) -> None:
+    """Alchemy stores a hard conjunction as a negated clause, and loses it if another hard formula has that clause."""
+    for weight in hard:
+        if min(outlines(weight.formula, signature).values(), default=1) <= 0:
+            given = tuple(other for other in model.formulas if other.hard)
+            with suppress(TooLargeError):
+                if model.vacant <= model.sizes.keys() and not model.replaced(formulas=given).possible:
+                    raise InputError(f"no world satisfies all hard formulas, such as {weight.cited()}")
+            return
 
 
 def _at_most_one(mark: Functional, signature: Signature) -> Iterator[Weight]:

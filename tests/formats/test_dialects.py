@@ -284,6 +284,13 @@ def test_a_network_is_written_so_that_alchemys_clauses_mean_the_same(formulas, w
     assert {atom: found[atom] for atom in model.marginals()} == approx(model.marginals())
 
 
+def test_alchemy_gets_no_nested_quantifiers_and_no_contradiction(write):
+    text = saved(MarkovLogic("P = {a, b}  r(P, P)", [(math.inf, "!(exists X, Y: r(X,Y))")]), "m.mln")
+    assert max(line.count("EXIST") for line in text.splitlines()) == 1
+    with pytest.raises(mx.InputError, match=r"no world .* line 3"):
+        mx.save(mx.load(write("m.mln", "g\nh\ng ^ h.\n!g v !h.")), "again.mln")
+
+
 def test_an_abbreviation_covers_the_constants_of_later_evidence(write):
     model = mx.load(write("m.mln", "p(t)\nr(t, t)\n0.8 EXIST y (r(x, y) ^ p(y))"))
     mx.save(model, "again.mln")

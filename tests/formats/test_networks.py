@@ -111,7 +111,11 @@ def test_evidence_may_name_a_constant_like_a_variable(write):
 @pytest.mark.parametrize("seed", range(30))
 def test_markov_logic_is_read_back(seed, write):
     model = random_model(seed)[0]
-    mx.save(model, "m.mln")
+    try:
+        mx.save(model, "m.mln")
+    except mx.InputError as error:
+        assert "no world satisfies" in str(error) and not Definition(model).p.any()
+        return
     assert Definition(mx.load("m.mln")).p == approx(Definition(model).p, rel=1e-9, abs=0)
 
 
