@@ -29,7 +29,7 @@ from maxent_cvx.reasoning.reasoner import Reasoner
 _TOKEN = re.compile(r"#[^\n]*|([^\s#]+)")
 _REMARK = re.compile(r"[ \t]*#")
 # One empty line, which stands before the tables, and single spaces. Each entry is written as a float.
-_PGMPY = re.compile(r"BAYES\n(?:\d++(?: \d++)*+\n)++(?:\n\d++\n\d++[.e][-\de]++(?: \d++[.e][-\de]++)*+)++\n?")
+_PGMPY = re.compile(r"BAYES\n(?:\d++(?: \d++)*+\n)++(?:\n\d++\n\d++[.e][-\de]++(?: \d++[.e][-\de]++)*+)++")
 
 
 class _Numbers(Tokens):
@@ -144,7 +144,7 @@ def _depends_on_parents_order(table: Floats) -> bool:
 def _is_pgmpys(text: str, sizes: list[int], tables: list[Floats]) -> bool:
     """Whether pgmpy could have written just this text. It sorts the variables by the digits of their sizes."""
     in_order = sizes == sorted(sizes, key=str)
-    return in_order and bool(_PGMPY.fullmatch(text)) and all(map(_has_own_value_slowest, tables))
+    return in_order and bool(_PGMPY.fullmatch(text.rstrip())) and all(map(_has_own_value_slowest, tables))
 
 
 def _depends_on_order(table: Floats) -> bool:
