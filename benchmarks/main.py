@@ -3,13 +3,13 @@
 import plain
 
 import maxent_cvx as mx
-from maxent_cvx.solvers.conic import DEFAULT_OPTIONS
+from maxent_cvx.solvers.accuracy import options_for
 
 _TINY = "a1, a2\n(a1 | a2)[0.3]\n? a1 | a2"
 
 
 def script(text, solver, options="its own"):
-    chosen = DEFAULT_OPTIONS[solver] if options == "our" else {}
+    chosen = options_for(solver, {}) if options == "our" else {}
     plain.propositional(_TINY, solver, chosen)
     return lambda: {"answer": float(plain.propositional(text, solver, chosen))}
 

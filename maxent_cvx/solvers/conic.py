@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import warnings
 from collections.abc import Mapping, Sequence
@@ -20,25 +21,13 @@ from maxent_cvx.errors import Error, InputError, SolverError, suggestion
 from maxent_cvx.programs.emitter import Emission
 from maxent_cvx.programs.system import System
 from maxent_cvx.programs.units import Units
-from maxent_cvx.solvers import tolerances
+from maxent_cvx.solvers import accuracy, calls, tolerances
 from maxent_cvx.solvers.certificate import certify
 from maxent_cvx.solvers.result import Result
 
-# The solvers' own tolerances leave errors far above the certificate's.
-DEFAULT_OPTIONS: Mapping[str, Mapping[str, Any]] = {
-    "ECOS": {"abstol": 1e-11, "reltol": 1e-11, "feastol": 1e-11, "max_iters": 500},
-    "CLARABEL": {
-        "tol_gap_abs": 1e-12,
-        "tol_gap_rel": 1e-12,
-        "tol_feas": 1e-12,
-        "max_iter": 500,
-        "max_step_fraction": 0.8,  # with longer steps it gives up early on about one small base in a hundred
-    },
-    "SCS": {"eps_abs": 1e-9, "eps_rel": 1e-9},
-}
-_TIME_LIMITS = {"CLARABEL": "time_limit", "SCS": "time_limit_secs"}
 _SHORTEST_TIME = 1e-3  # seconds: a limit of 0 means none to SCS
 _TOTALS = 1e-100, 1e100
+_COMPILER_OPTIONS = ("enforce_dpp", "ignore_dpp", "canon_backend")
 _MOST_SOLVES = 3
 _MARGIN = 0.1  # a result within this share of the tolerance is not solved again
 
@@ -73,7 +62,9 @@ def solve(system: System, circuit: Circuit, solver: str, form: str, tol: float, 
     Nothing but the solver's own results goes into the units, and nothing is polished.
     """
     name, theirs = installed(solver), dict(options)
-    most = whole("the option solves", theirs.pop("solves", _MOST_SOLVES if theirs.get("scaling", True) else 1), 1)
+    # At a named accuracy all solvers get one and the same program.
+    once = not theirs.get("scaling", True) or theirs.get("accuracy") is not None
+    most = whole("the option solves", theirs.pop("solves", 1 if once else _MOST_SOLVES), 1)
     units = first_units(system, circuit, theirs)
     found: list[tuple[float, Result]] = []
     while True:
@@ -115,19 +106,17 @@ def _summed(best: Result, results: Sequence[Result]) -> Result:
 
 
 def run(problem: Any, solver: str, options: Mapping[str, Any]) -> dict[str, Any]:
-    """Solve a problem with the tuned options, overridden by `options`, and return those that were in force."""
+    """Solve a problem at the accuracy that `options` ask for, and return the options that were in force."""
     # Without a cold start Clarabel would keep the options of an earlier solve.
-    effective = {"warm_start": False, **DEFAULT_OPTIONS.get(solver, {})}
-    if "eps" in options:  # SCS's one name for both of its tolerances
-        effective = {name: value for name, value in effective.items() if not name.startswith("eps_")}
-    if solver in _TIME_LIMITS and limits.seconds_left() < math.inf:
-        effective[_TIME_LIMITS[solver]] = max(limits.seconds_left(), _SHORTEST_TIME)
-    effective |= options
+    effective: dict[str, Any] = {"warm_start": False}
+    if (time_limit := accuracy.dialect(solver).time_limit) and limits.seconds_left() < math.inf:
+        effective[time_limit] = max(limits.seconds_left(), _SHORTEST_TIME)
+    effective |= accuracy.options_for(solver, options)
     limits.checkpoint("solving with %s", solver)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # the certificate judges the accuracy
-            problem.solve(solver=solver, **effective)
+            _call(problem, solver, copy.deepcopy(effective))  # CVXPY changes them
     except (Error, MemoryError):
         raise
     except Exception as error:  # each solver has exceptions of its own, for its licence and for its options
@@ -142,14 +131,32 @@ def run(problem: Any, solver: str, options: Mapping[str, Any]) -> dict[str, Any]
     return effective
 
 
+def _call(problem: Any, solver: str, options: dict[str, Any]) -> None:
+    """`problem.solve` in its three steps, so that the solver's can be timed alone."""
+    warm_start, verbose = options.pop("warm_start"), options.pop("verbose", False)
+    solver_verbose = options.pop("solver_verbose", verbose)
+    compiling = {name: options.pop(name) for name in _COMPILER_OPTIONS if name in options}
+    data, chain, inverse = problem.get_problem_data(solver, verbose=verbose, solver_opts=options, **compiling)
+    with calls.timed() as call:
+        solution = chain.solve_via_data(problem, data, warm_start, solver_verbose, options)
+    problem.unpack_results(solution, chain, inverse)
+    stats = problem.solver_stats
+    call.iterations, call.reported_seconds = stats.num_iters, stats.solve_time
+    call.failed = problem.status not in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE) or _stopped(problem)
+
+
+def _stopped(problem: Any) -> bool:
+    """Whether the last solve hit a limit, which SCS calls "optimal_inaccurate"."""
+    extra = problem.solver_stats.extra_stats
+    info = extra.get("info", {}) if isinstance(extra, dict) else {}
+    return bool(problem.status == cp.USER_LIMIT or "reached" in str(info.get("status", "")))
+
+
 def result_of(emission: Emission, options: Mapping[str, Any]) -> Result:
     """The outcome of the last solve of an emitted problem."""
     problem, stats = emission.problem, emission.problem.solver_stats
     if stats is None:
         raise InputError("the problem has not been solved: call program.problem.solve(solver=...) first")
-    extra = stats.extra_stats if isinstance(stats.extra_stats, dict) else {}
-    # SCS calls a limit that it hit "optimal_inaccurate".
-    stopped = problem.status == cp.USER_LIMIT or "reached" in str(extra.get("info", {}).get("status", ""))
     return Result(
         stats.solver_name,
         problem.status,
@@ -159,6 +166,6 @@ def result_of(emission: Emission, options: Mapping[str, Any]) -> Result:
         emission.units.total,
         options,
         compilation_seconds=problem.compilation_time or 0.0,
-        hit_limit=stopped,
+        hit_limit=_stopped(problem),
         solver_seconds=stats.solve_time,
     )
