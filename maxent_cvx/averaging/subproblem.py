@@ -15,6 +15,7 @@ from maxent_cvx.arrays import Floats
 from maxent_cvx.averaging.cases import Case, Iterate
 from maxent_cvx.circuits.passes import Weighing
 from maxent_cvx.errors import SolverError
+from maxent_cvx.solvers import calls
 from maxent_cvx.solvers.dual import Dual
 from maxent_cvx.solvers.newton.iteration import advance, start
 
@@ -68,8 +69,10 @@ def by_newton(problem: Subproblem, guess: Floats) -> Solution:
     engine = problem.case.engine
     scores, cutoff = engine.log_size + problem.case.counts @ problem.prior, problem.cutoff - engine.offset
     dual = Dual(engine, problem.matrix, scores, problem.lower, problem.upper, problem.offsets, cutoff=cutoff)
-    point = advance(start(dual, problem.within(guess), problem.accuracy), _MOST_ITERATIONS).point
-    return problem.at(point.multipliers, point.flow)
+    with calls.timed() as call:
+        iteration = advance(start(dual, problem.within(guess), problem.accuracy), _MOST_ITERATIONS)
+    call.iterations, call.failed = iteration.steps, iteration.status is None
+    return problem.at(iteration.point.multipliers, iteration.point.flow)
 
 
 class Conic:
@@ -78,7 +81,8 @@ class Conic:
     def __init__(self, solver: str, options: Mapping[str, Any]) -> None:
         from maxent_cvx.solvers import conic
 
-        self.name, self.options = conic.installed(solver), options
+        self.name = conic.installed(solver)
+        self.options = options if "accuracy" in options else {**_STEP_OPTIONS.get(self.name, {}), **options}
         self._problems: dict[tuple[Case, int], Any] = {}
 
     def __call__(self, problem: Subproblem, guess: Floats) -> Solution:
@@ -94,7 +98,7 @@ class Conic:
         try:
             # SCS prints a warning for each rough step, even when it is told to be quiet.
             with nullcontext() if self.options.get("verbose") else redirect_stdout(io.StringIO()):
-                conic.run(stated.problem, self.name, {**_STEP_OPTIONS.get(self.name, {}), **self.options})
+                conic.run(stated.problem, self.name, self.options)
         except SolverError as error:
             if error.status == "limit":
                 raise
