@@ -1,4 +1,4 @@
-"""Tables as plain text, HTML, Markdown, LaTeX and CSV. In each, a user's text stays text."""
+"""Tables as plain text, HTML, Markdown and CSV. In each, a user's text stays text."""
 
 from __future__ import annotations
 
@@ -10,18 +10,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-_LATEX = {sign: "\\" + sign for sign in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "^": r"\textasciicircum{}",
-    "~": r"\textasciitilde{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    # At the start of a line these would be read as arguments of the \\ before.
-    "[": "{[}",
-    "]": "{]}",
-    "*": "{*}",
-}
 _MARKDOWN_SIGNS = re.compile(r"[\\`*_\[\]<>|&~$#!@]|:(?=//)|(?<=www)\.")
 _FORMULA = re.compile(r"(?![-+]\d*[.,]?\d+(?:[eE][-+]?\d+)?\Z)'*\s*[-+=@]").match  # a signed number is none
 _WIDEST_COLUMN = 60  # of plain text; a longer cell pushes only its own line to the right
@@ -71,11 +59,11 @@ class Table:
         return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
     @property
-    def _numeric(self) -> list[bool]:
+    def numeric(self) -> list[bool]:
         return [any(isinstance(row[at], int | float) for row in self.rows) for at in range(len(self.columns))]
 
     def html(self) -> str:
-        sides = ["right" if numeric else "left" for numeric in self._numeric]
+        sides = ["right" if numeric else "left" for numeric in self.numeric]
 
         def line(tag: str, values: Sequence[Any]) -> str:
             cells = [value if isinstance(value, Markup) else html_text(self.text(value)) for value in values]
@@ -87,16 +75,8 @@ class Table:
 
     def markdown(self) -> str:
         head, *body = ([_MARKDOWN_SIGNS.sub(r"\\\g<0>", self.text(v)) for v in row] for row in self._lines)
-        rule = ["--:" if numeric else ":--" for numeric in self._numeric]
+        rule = ["--:" if numeric else ":--" for numeric in self.numeric]
         return "".join(f"| {' | '.join(cells)} |\n" for cells in [head, rule, *body])
-
-    def latex(self) -> str:
-        """A tabular for the package booktabs."""
-        escapes = str.maketrans(_LATEX)
-        head, *body = (" & ".join(self.text(v).translate(escapes) for v in row) + r" \\" for row in self._lines)
-        sides = "".join("r" if numeric else "l" for numeric in self._numeric)
-        lines = [rf"\begin{{tabular}}{{{sides}}}", r"\toprule", head, r"\midrule", *body, r"\bottomrule"]
-        return "\n".join([*lines, r"\end{tabular}", ""])
 
     def csv(self) -> str:
         out = io.StringIO()

@@ -10,45 +10,64 @@ from statistics import median
 from typing import Any
 
 from maxent_cvx.bench.results import Results
-from maxent_cvx.bench.runs import Row
-from maxent_cvx.bench.statistics import by_consistency, grouped, performance_ratios
-from maxent_cvx.display.canvas import COLOURS, SMALLEST_ERROR, legend, literal, tidied
-from maxent_cvx.optional import require
+from maxent_cvx.bench.runs import Row, headline
+from maxent_cvx.bench.statistics import by_consistency, grouped, performance_ratios, shared
+from maxent_cvx.display.canvas import SMALLEST_ERROR, legend, literal, style, tidied
 
-_VARIANTS = (("-", "o"), ("--", "^"), (":", "s"), ("-.", "D"), ((0, (5, 1, 1, 1, 1, 1)), "v"), ((0, (8, 3)), "P"))
+_ERRORS = {
+    "residual": "largest error in a rule's probability",
+    "error": "largest error in an answer or a marginal",
+    "primal_error": "error of the primal point",
+    "dual_error": "error of the dual point",
+}
+_MARKER_SPACING = 0.15  # along a profile, as a share of the panel's diagonal
 _MOST_TICKS = 6
 _LOGARITHMIC_SPAN = 20  # sizes that span this factor get a logarithmic axis
 _MOST_PANELS = 24
 
 
 def profile(results: Results) -> Any:
-    """Dolan and Moré's performance profile: the share of instances solved within a factor of the best time."""
-    ratios = performance_ratios(by_consistency(results.rows)[0])
-    finite = [ratio for found in ratios.values() for ratio in found if ratio < math.inf]
-    if len(ratios) < 2 or not finite:
+    """Dolan and Moré's performance profile: the share of instances solved within a factor of the best time.
+
+    Each accuracy has a panel of its own.
+    """
+    rows = _plain_methods(shared(by_consistency(results.rows)[0]))
+    levels = {level: performance_ratios(runs) for level, runs in grouped(rows, "level").items()}
+    finite = [ratio for ratios in levels.values() for found in ratios.values() for ratio in found if ratio < math.inf]
+    if not finite or all(len(ratios) < 2 for ratios in levels.values()):
         return None
-    (ax,), styles, end = _panels(1, 8.5, 4.2), _styles(results), max(2.0, 1.5 * max(finite))
-    for method, found in ratios.items():
-        reached = [ratio for ratio in found if ratio < math.inf]
-        shares = [100 * solved / len(found) for solved in range(len(reached) + 1)]
-        ax.step([1, *reached, end], [*shares, shares[-1]], where="post", **styles[method] | {"marker": ""})
-    ax.set(xscale="log", xlim=(1, end), ylim=(0, 102))
-    ax.set(xlabel="time, as a multiple of the best on the instance", ylabel="instances solved (%)")
-    _plain_ticks(ax.xaxis)
-    return _with_legend(ax.figure, {method: styles[method] | {"marker": ""} for method in ratios})
+    panels = _panels(len(levels), 2, 8.5, 4.2 if len(levels) == 1 else 3)
+    styles, end = _styles(results), max(2.0, 1.5 * max(finite))
+    for ax, (level, ratios) in zip(panels, levels.items(), strict=True):
+        for at, (method, found) in enumerate(ratios.items()):
+            reached = [ratio for ratio in found if ratio < math.inf]
+            shares = [100 * solved / len(found) for solved in range(len(reached) + 1)]
+            staggered = (_MARKER_SPACING * at / len(ratios), _MARKER_SPACING)
+            ax.step([1, *reached, end], [*shares, shares[-1]], where="post", markevery=staggered, **styles[method])
+        ax.set(title=level, xscale="log", xlim=(1, end), ylim=(0, 102))
+        ax.set(xlabel="time, as a multiple of the best", ylabel="instances solved (%)")
+        _plain_ticks(ax.xaxis)
+    return _with_legend(panels[0].figure, {method: styles[method] for method in grouped(rows, "method")})
 
 
 def scaling(results: Results) -> Any:
-    """Time against size, for each family of instances: the median over seeds, where most were solved."""
-    series = list(itertools.islice(_series(by_consistency(results.rows)[0]).items(), _MOST_PANELS))
+    """Time against size, for each family of instances: the median over seeds, where most were solved.
+
+    Of several accuracies, it shows the one with the most solved runs.
+    """
+    levels = grouped(_plain_methods(by_consistency(results.rows)[0]), "level")
+    level = max(levels, key=lambda name: sum(row["solved"] for row in levels[name]), default="")
+    series = list(itertools.islice(_series(levels.get(level, [])).items(), _MOST_PANELS))
     if not series:
         return None
-    panels, styles = _panels(len(series), 3.3 * min(3, len(series)) + 2.4, 3), _styles(results)
+    panels, styles = _panels(len(series), 3, 3.3 * min(3, len(series)) + 2.4, 3), _styles(results)
+    if level:
+        panels[0].figure.suptitle(level)
     drawn: dict[str, dict[str, Any]] = {}
     for ax, ((title, parameter), rows) in zip(panels, series, strict=True):
         for method, runs in grouped(rows, "method").items():
             by_size = sorted(grouped(runs, "x").items())
-            times = [median(r["seconds"] if r["solved"] else math.inf for r in alike) for _, alike in by_size]
+            times = [median(headline(r) if r["solved"] else math.inf for r in alike) for _, alike in by_size]
             ax.plot([size for size, _ in by_size], times, **drawn.setdefault(method, styles[method]))
         ax.set(title=literal(title, 36), xlabel=literal(parameter), ylabel="seconds")
         sizes = sorted({row["x"] for row in rows})
@@ -81,61 +100,84 @@ def _series(rows: Sequence[Row]) -> dict[tuple[str, str], list[Row]]:
 
 
 def accuracy(results: Results) -> Any:
-    """Each run's residual, and its error against the best certified solution, over its time."""
-    rows = [row for row in results.rows if row.get("residual") is not None and row["seconds"]]
-    if not rows:
+    """Each run's residual and errors over its time."""
+    rows = [row for row in _plain_methods(results.rows) if row.get("residual") is not None and headline(row)]
+    fields = [field for field in _ERRORS if any(row.get(field) is not None for row in rows)]
+    if not fields:
         return None
-    panels, styles = _panels(2, 10.5, 3.8), _styles(results)
-    labels = {"residual": "largest error in a rule's probability", "error": "error against the best certified solution"}
-    for ax, (field, label) in zip(panels, labels.items(), strict=True):
-        for method, runs in grouped(rows, "method").items():
-            points = [(row["seconds"], max(row[field], SMALLEST_ERROR)) for row in runs if row[field] is not None]
-            ax.plot(*zip(*points, strict=True), **styles[method] | {"linestyle": "", "alpha": 0.75})
-        ax.set(xscale="log", yscale="log", xlabel="seconds", ylabel=label)
+    panels, styles = _panels(len(fields), 2, 10.5, 3.6), _styles(results)
+    dots = {method: styles[method] | {"linestyle": "", "alpha": 0.75} for method in grouped(rows, "method")}
+    for ax, field in zip(panels, fields, strict=True):
+        for method, runs in grouped((row for row in rows if row.get(field) is not None), "method").items():
+            ax.plot(list(map(headline, runs)), [max(row[field], SMALLEST_ERROR) for row in runs], **dots[method])
+        ax.set(xscale="log", yscale="log", xlabel="seconds", ylabel=_ERRORS[field])
         _plain_ticks(ax.xaxis)
-    for tol in {row["settings"]["tol"] for row in rows}:
-        panels[0].axhline(tol, color="#555", linewidth=0.8)
-    shown = grouped(rows, "method")
-    return _with_legend(panels[0].figure, {method: styles[method] | {"linestyle": ""} for method in shown})
+        for tol in sorted({row["settings"]["tol"] for row in rows}):
+            ax.axhline(tol, color="#555", linewidth=0.8)
+    return _with_legend(panels[0].figure, dots)
 
 
 def svg(figure: Any) -> bytes:
     """The same figure always gives the same bytes."""
+    return _saved(figure, "svg", ("Date", "Creator", "Format", "Type"))
+
+
+def pdf(figure: Any) -> bytes:
+    """As `svg`. Its fonts are embedded as TrueType, since publishers refuse Matplotlib's usual Type 3."""
+    return _saved(figure, "pdf", ("CreationDate", "Creator", "Producer"))
+
+
+def _saved(figure: Any, format: str, left_out: Sequence[str]) -> bytes:
+    import matplotlib
+
     out = io.BytesIO()
-    with require("matplotlib", "plot").rc_context({"svg.fonttype": "none", "svg.hashsalt": "maxent-cvx"}):
-        figure.savefig(out, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "maxent-cvx", "pdf.fonttype": 42}):
+        figure.savefig(out, format=format, metadata=dict.fromkeys(left_out))
     return out.getvalue()
 
 
-def _panels(count: int, width: float, height: float) -> list[Any]:
-    columns = min(3, count)
+def _panels(count: int, most_columns: int, width: float, height: float) -> list[Any]:
+    from matplotlib.figure import Figure
+
+    columns = min(most_columns, count)
     lines = math.ceil(count / columns)
-    figure = require("matplotlib.figure", "plot").Figure((width, height * lines))
+    figure = Figure((width, height * lines))
     figure.set_layout_engine("constrained", w_pad=0.08, h_pad=0.08)
     return [tidied(figure.add_subplot(lines, columns, at + 1)) for at in range(count)]
 
 
+def _plain_methods(rows: Sequence[Row]) -> list[Row]:
+    """The rows with the accuracy moved from the method's name to `level`, so that a solver has one look at all."""
+    moved = []
+    for row in rows:
+        level = f"accuracy {row.get('accuracy')}"
+        method = row["method"].removesuffix(f", {level}")
+        moved.append(row | {"method": method, "level": "" if method == row["method"] else level})
+    return moved
+
+
 def _styles(results: Results) -> dict[str, dict[str, Any]]:
-    """A colour for what a method's name says before its first comma, and a dash for what it says after."""
-    parts = {method: method.partition(", ")[::2] for method in grouped(results.rows, "method")}
+    """A colour and a marker for what a method's name says before its first comma, and a dash for what it says after."""
+    parts = {method: method.partition(", ")[::2] for method in grouped(_plain_methods(results.rows), "method")}
     heads, tails = (list(dict.fromkeys(part[at] for part in parts.values())) for at in (0, 1))
-    styles = {}
-    for method, (head, tail) in parts.items():
-        lap, colour = divmod(heads.index(head), len(COLOURS))
-        dash, marker = _VARIANTS[(tails.index(tail) + lap * len(tails)) % len(_VARIANTS)]
-        styles[method] = {"color": COLOURS[colour], "linestyle": dash, "marker": marker, "markersize": 4}
-    return styles
+    return {
+        method: style(heads.index(head), tails.index(tail) if len(tails) > 1 else None)
+        for method, (head, tail) in parts.items()
+    }
 
 
 def _with_legend(figure: Any, styles: dict[str, dict[str, Any]]) -> Any:
-    lines = [require("matplotlib.lines", "plot").Line2D([], [], **style) for style in styles.values()]
+    from matplotlib.lines import Line2D
+
+    lines = [Line2D([], [], **look) for look in styles.values()]
     figure.set_figheight(max(figure.get_figheight(), 0.21 * len(lines) + 0.3))
     legend(figure, lines, list(styles), loc="outside right upper", fontsize=9, handlelength=3)
     return figure
 
 
 def _plain_ticks(axis: Any) -> None:
-    ticker = require("matplotlib.ticker", "plot")
+    from matplotlib import ticker
+
     low, high = axis.get_view_interval()
     axis.set_major_locator(ticker.LogLocator(subs=(1,) if high > 100 * low else (1, 2, 5) if high > 4 * low else "all"))
     axis.set_major_formatter("{x:g}")

@@ -45,6 +45,23 @@ def extreme(atoms: int, exponent: int = 9, seed: int = 0) -> str:
     return _chain(atoms, lambda: f"0.{draw.choice('09') * (draw.randint(1, exponent) - 1)}{draw.randint(1, 9)}")
 
 
+def intervals(atoms: int, seed: int = 0) -> str:
+    """A chain whose probabilities are intervals. Those that hold 0.5 are mostly slack, and the others are attained."""
+    draw = Random(seed)
+    return _chain(atoms, lambda: f"0.{(low := draw.randint(100, 700))}, 0.{low + draw.randint(50, 200)}")
+
+
+def redundant(atoms: int, seed: int = 0) -> str:
+    """A chain in which every third rule follows from the two before it, so that the multipliers are not unique."""
+    _require(atoms=(atoms, 2))
+    draw, rules = Random(seed), []
+    for atom in range(1, atoms):
+        premise, conditional = draw.randint(40, 60), draw.randint(40, 60)
+        rules += [f"(a{atom})[0.{premise}]", f"(a{atom + 1} | a{atom})[0.{conditional}]"]
+        rules.append(f"(a{atom}, a{atom + 1})[0.{premise * conditional}]")
+    return _base(atoms, rules)
+
+
 def grid(side: int, seed: int = 0) -> str:
     """A square of atoms, each given its neighbours above and to the left."""
     _require(side=(side, 1), atoms=(side * side, 1))
@@ -132,7 +149,10 @@ def averaging(people: int, properties: int = 2, seed: int = 0) -> str:
     )
 
 
-_FAMILIES = (random, band, chain, grid, deterministic, hidden, extreme, cold, relational, averaging, inconsistent)
+_FAMILIES = (
+    *(random, band, chain, grid, intervals, extreme, deterministic, hidden, redundant, inconsistent),
+    *(cold, relational, averaging),
+)
 GENERATORS: dict[str, Any] = {family.__name__: family for family in _FAMILIES}
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from string import Template
 
 from maxent_cvx.bench import figures, tables
+from maxent_cvx.bench.latex import latex
 from maxent_cvx.bench.results import Results, read
 from maxent_cvx.formats.files import write_atomically
 from maxent_cvx.tables import Table
@@ -15,20 +16,32 @@ from maxent_cvx.tables import Table
 _SECTIONS = {
     "summary": (
         tables.summary,
-        "A solver's run is solved only if the certificate passes. The mean is geometric and shifted by {shift:g} s; "
-        "in it, a run that is not solved takes its time limit. Errors and memory are those of solved runs.",
+        "All methods are compared on the same instances: one that some method did not run on is left out, and if that "
+        "leaves none there are no means. A solver's run is solved only if the certificate passes, and its time is the "
+        "solver's own. The mean is geometric and shifted by {shift:g} s; in it, a run that is not solved takes its "
+        "time limit. The worst error, in an answer or a marginal, and the memory are those of solved runs.",
     ),
     "profile": (
         figures.profile,
-        "A curve's height at τ is the share of instances solved within τ times the best time.",
+        "A curve's height at τ is the share of the summary's instances solved within τ times the best time.",
+    ),
+    "errors": (
+        tables.errors,
+        "The distance from the exact solution in the 1-norm, relative to its size: of the solver's p, and of the "
+        "distribution that its multipliers define. A run that gave no such point counts as infinitely far.",
     ),
     "scaling": (
         figures.scaling,
         "The median time over seeds. A point is left out unless most of its runs were solved.",
     ),
-    "accuracy": (figures.accuracy, "A point for each run. The line is the tolerance. Errors of 0 are drawn at 1e-17."),
-    "phases": (tables.phases, "Medians over each method's solved runs."),
+    "accuracy": (figures.accuracy, "A point for each run. Lines are tolerances. Errors of 0 are drawn at 1e-17."),
+    "phases": (
+        tables.phases,
+        "Medians over the instances on which each method's solve came to an end. CPU is the processor time of the "
+        "solve, and reported is what the solver says it took.",
+    ),
     "detection": (tables.detection, "These bases are proved to have no model, and are left out of all the above."),
+    "options": (tables.options, "What each solver was given, beside the time limit, and the tolerance it is held to."),
     "runs": (tables.runs, "A speed-up is the baseline's time on the same instance over the run's."),
     "environment": (tables.environment, "Times are in seconds, and the limit on memory is in MiB."),
 }
@@ -48,10 +61,11 @@ def report(directory: str | Path) -> Path:
     for name, (make, caption) in _SECTIONS.items():
         made = make(results)
         if isinstance(made, Table) and made.rows:
-            files |= {f"{name}.csv": made.csv(), f"{name}.md": made.markdown(), f"{name}.tex": made.latex()}
+            files |= {f"{name}.csv": made.csv(), f"{name}.md": made.markdown(), f"{name}.tex": latex(made)}
             title, body = made.title, made.html()
         elif made is not None and not isinstance(made, Table):
             files[f"{name}.svg"] = drawing = figures.svg(made)
+            files[f"{name}.pdf"] = figures.pdf(made)
             title = _PLOT_TITLES[name]
             body = f'<img alt="{title}" src="data:image/svg+xml;base64,{base64.b64encode(drawing).decode()}">'
         else:

@@ -10,12 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from maxent_cvx.bench.runs import Row, flattened
+from maxent_cvx.bench.runs import Row, distance, flattened, headline
 from maxent_cvx.bench.suites import SHIFT, Suite
 from maxent_cvx.bench.tables import summary
 from maxent_cvx.errors import InputError
 from maxent_cvx.formats.files import write_atomically
-from maxent_cvx.optional import require
 
 FORMAT = "maxent-cvx-results/1"
 _SAME_ENTROPY = 1e-6
@@ -33,7 +32,9 @@ class Results:
 
     def frame(self) -> Any:
         """A `pandas.DataFrame`, a row for each run. Nested fields have names such as ``times.solve``."""
-        return require("pandas", "plot").DataFrame([flattened(row) for row in self.rows])
+        import pandas
+
+        return pandas.DataFrame([flattened(row) for row in self.rows])
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -125,7 +126,7 @@ def _decoded(content: bytes, place: str) -> Row:
 
 
 def _compared(rows: list[Row]) -> list[Row]:
-    """Add each row's `error` against the best certified solution of its problem, and its `speedup`."""
+    """Add each row's `speedup`. One that had no exact solution gets its `error` against the best certified run."""
     cells = {(row["instance"], row["method"]): row for row in rows}
     certified = defaultdict(list)
     for row in rows:
@@ -135,10 +136,10 @@ def _compared(rows: list[Row]) -> list[Row]:
     for row in rows:
         other = cells.get((row["instance"], row["baseline"]))
         timed = other and other["solved"] and row["solved"]
-        row["speedup"] = other["seconds"] / row["seconds"] if other and timed else None
-        if "problem" in row:
+        row["speedup"] = headline(other) / headline(row) if other and timed else None
+        if "problem" in row and row.get("reference") != "exact":
             reference = best.get(row["problem"]) if row.get("entropy") is not None else None
-            row["error"] = reference and _distance(row, reference)
+            row["error"] = reference and distance(row, reference)
             row["entropy_error"] = reference and abs(row["entropy"] - reference["entropy"])
             row["reference"] = reference and reference["method"]
     return rows
@@ -150,11 +151,3 @@ def _best(rows: list[Row]) -> Row:
         return min(rows, key=lambda row: max(row["residual"], row["gap"]))
     highest = max(row["entropy"] for row in rows) - _SAME_ENTROPY
     return min((row for row in rows if row["entropy"] >= highest), key=lambda row: row["residual"])
-
-
-def _distance(row: Row, reference: Row) -> float:
-    """The largest difference in an answer or a marginal. It is 1 where only one of the two is defined."""
-    pairs = [
-        (row[kind].get(name), value) for kind in ("answers", "marginals") for name, value in reference[kind].items()
-    ]
-    return max((float(a != b) if a is None or b is None else abs(a - b) for a, b in pairs), default=0.0)

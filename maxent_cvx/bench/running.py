@@ -28,7 +28,7 @@ def run(
     Parameters
     ----------
     suite
-        A TOML file, a dictionary of the same shape, or ``"smoke"``.
+        A TOML file, a dictionary of the same shape, ``"smoke"`` or ``"standard"``.
     out
         The directory of the results.
     jobs

@@ -52,6 +52,19 @@ def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:20]
 
 
+def headline(row: Mapping[str, Any]) -> Any:
+    """The seconds by which runs are compared: a solver's own solve, if it got so far, and all of a job."""
+    return row.get("times", {}).get("solve", row["seconds"])
+
+
+def distance(row: Row, reference: Row) -> float:
+    """The largest difference in an answer or a marginal. It is 1 where only one of the two is defined."""
+    pairs = [
+        (row[kind].get(name), value) for kind in ("answers", "marginals") for name, value in reference[kind].items()
+    ]
+    return max((float(a != b) if a is None or b is None else abs(a - b) for a, b in pairs), default=0.0)
+
+
 def flattened(row: Mapping[str, Any], prefix: str = "") -> Row:
     """A row without nesting. Answers stay together: their names differ from instance to instance."""
     flat: Row = {}

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Sequence
 from statistics import geometric_mean
 
-from maxent_cvx.bench.runs import Row
+from maxent_cvx.bench.runs import Row, headline
 
 
 def grouped(rows: Iterable[Row], field: str) -> dict[str, list[Row]]:
@@ -23,19 +23,26 @@ def by_consistency(rows: Sequence[Row]) -> tuple[list[Row], list[Row]]:
     return [r for r in rows if r.get("problem") not in refuted], [r for r in rows if r.get("problem") in refuted]
 
 
+def shared(rows: Sequence[Row]) -> list[Row]:
+    """The rows of the instances on which all the methods ran. Only over these can the methods be compared."""
+    methods = len(grouped(rows, "method"))
+    common = {name for name, runs in grouped(rows, "instance").items() if len(grouped(runs, "method")) == methods}
+    return [row for row in rows if row["instance"] in common]
+
+
 def shifted_geometric_mean(rows: Sequence[Row], shift: float) -> float:
     """exp(mean(log(t + shift))) − shift, where a run that is not solved takes its time limit."""
-    times = [row["seconds"] if row["solved"] else row["settings"]["time_limit"] for row in rows]
+    times = [headline(row) if row["solved"] else row["settings"]["time_limit"] for row in rows]
     return geometric_mean(seconds + shift for seconds in times) - shift
 
 
 def performance_ratios(rows: Sequence[Row]) -> dict[str, list[float]]:
     """For each method, its time over the best time on each of its instances, in order; infinite where not solved."""
     best = {
-        instance: min((row["seconds"] for row in runs if row["solved"]), default=math.inf)
+        instance: min((headline(row) for row in runs if row["solved"]), default=math.inf)
         for instance, runs in grouped(rows, "instance").items()
     }
     return {
-        method: sorted(row["seconds"] / best[row["instance"]] if row["solved"] else math.inf for row in runs)
+        method: sorted(headline(row) / best[row["instance"]] if row["solved"] else math.inf for row in runs)
         for method, runs in grouped(rows, "method").items()
     }

@@ -23,17 +23,22 @@ from maxent_cvx.bench.runs import Run, Settings, digest
 from maxent_cvx.compilers.formulations import FORMULATIONS
 from maxent_cvx.errors import InputError, suggestion
 from maxent_cvx.formats.files import read_text
-from maxent_cvx.reasoning.stages import LEVELS
+from maxent_cvx.reasoning.solving import is_conic
+from maxent_cvx.reasoning.stages import FORMS, LEVELS
 from maxent_cvx.semantics import NAMES
+from maxent_cvx.solvers import accuracy
 
 SHIFT = 0.01  # seconds; the customary 10 would hide every difference among solves of milliseconds
 
 _SETTINGS = [setting.name for setting in fields(Settings)]
-_AXES = {"semantics": "aggregating", "solvers": "newton", "formulation": "auto", "presolve": "full"}
+_BUILT_IN = {"smoke": "smoke.toml", "standard": "standard-1.toml", "standard-1": "standard-1.toml"}
+_PROGRAM_AXES = {"semantics": "aggregating", "formulation": "auto", "presolve": "full"}
+_CONIC_AXES = {"form": "primal", "scaling": True, "accuracy": None}
+_AXES: dict[str, Any] = {"solvers": "newton", **_PROGRAM_AXES, **_CONIC_AXES}
 _SHARED = [*_SETTINGS, "baseline", "packages"]
 _SUITE_KEYS = ["name", "description", "shift", "instances", "jobs", *_AXES, *_SHARED]
 _JOB_KEYS = ["name", "case", "function", "command", "parameters", "instances", "exit_code", *_SHARED]
-_SOURCES = ("generator", "files", "text")
+_SOURCES = ("generator", "files", "text", "suite")
 _INSTANCE_KEYS = [*_SOURCES, "name", "format", "base", "size", "queries", "limits", *_AXES, *_SHARED]
 _placeholder = re.compile(r"\{(\w+)\}")
 
@@ -57,20 +62,27 @@ class _Instance:
     table: Table
 
 
-def load(suite: str | Path | Table) -> Suite:
-    """The suite in a TOML file, in a dictionary of the same shape, or the built-in ``"smoke"``."""
+def load(suite: str | Path | Table, programs: bool = False) -> Suite:
+    """The suite in a TOML file, in a dictionary of the same shape, or a built-in one by its name.
+
+    With `programs`, it has just one run for each program, whatever its solvers and jobs.
+    """
     if isinstance(suite, Mapping):
-        return _Expansion(suite, Path.cwd()).suite("suite")
-    path = Path(__file__).with_name("smoke.toml") if suite == "smoke" and not Path(suite).is_file() else Path(suite)
+        return _Expansion(suite, Path.cwd()).suite("suite", programs)
+    path = _built_in(str(suite)) if suite in _BUILT_IN and not Path(suite).is_file() else Path(suite)
     text = read_text(path)
     try:
-        return _Expansion(tomllib.loads(text), path.resolve().parent).suite(path.stem)
+        return _Expansion(tomllib.loads(text), path.resolve().parent).suite(path.stem, programs)
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}") from None
     except InputError as error:
         place = error.subject and re.search(rf"^[^#\n]*?(?<!\w)({re.escape(error.subject)})(?!\w)", text, re.MULTILINE)
         error.file = str(path)
         raise (error.locate(text, place.start(1), str(path)) if place else error) from None
+
+
+def _built_in(name: str) -> Path:
+    return Path(__file__).with_name(_BUILT_IN[_one_of(name, list(_BUILT_IN), "built-in suite")])
 
 
 class _Expansion:
@@ -83,8 +95,10 @@ class _Expansion:
         # A job may import any module beside the suite, so a change to one of them makes its rows stale.
         self.modules = source_digest(file for file in directory.glob("*.py") if file.is_file())
 
-    def suite(self, name: str) -> Suite:
+    def suite(self, name: str, programs: bool) -> Suite:
         instances = self._instances(self.table.get("instances", []))
+        if programs:
+            return Suite(name, "", SHIFT, tuple(self._programs(instances)))
         runs = [run for instance in instances for run in self._solver_runs(instance)]
         runs += [run for job in _listed(self.table.get("jobs", [])) for run in self._job_runs(job, instances)]
         if not runs:
@@ -103,13 +117,24 @@ class _Expansion:
         description = str(self.table.get("description", ""))
         return Suite(str(self.table.get("name", name)), description, shift, tuple(cells.values()))
 
+    def _programs(self, instances: list[_Instance]) -> list[Run]:
+        for job in _listed(self.table.get("jobs", [])):
+            if (own := _checked(job, _JOB_KEYS, "a job").get("instances", True)) not in (True, False):
+                instances = instances + self._instances(own)
+        if not instances:
+            raise InputError("the suite has no programs: give it [[instances]]")
+        runs = {}
+        for instance in instances:
+            chosen = {**_AXES, **self.table, **instance.table}
+            for how in map(_program, _crossed({axis: chosen[axis] for axis in _PROGRAM_AXES})):
+                run = self._run({**instance.labels, **how}, {**instance.content, **how}, {}, [], True)
+                runs[run.key] = run
+        return list(runs.values())
+
     def _instances(self, tables: Any) -> list[_Instance]:
-        return [instance for table in _listed(tables) for instance in self._family(table)]
+        return [instance for table in _included(tables) for instance in self._family(table)]
 
     def _family(self, table: Any) -> Iterator[_Instance]:
-        _checked(table, table if isinstance(table, Mapping) and "generator" in table else _INSTANCE_KEYS, "an instance")
-        if sum(source in table for source in _SOURCES) != 1:
-            raise InputError("an instance has exactly one of generator, files and text", subject="instances")
         sizes = _checked(table.get("size", {}), None, "size")
         reading = {
             "base": table.get("base"),
@@ -134,39 +159,41 @@ class _Expansion:
                 yield name, {}, read_text(self.directory / file), Path(file).suffix
         for generator in map(str, _listed(table.get("generator", []))):
             for parameters in _crossed({key: value for key, value in table.items() if key not in _INSTANCE_KEYS}):
-                with _importable(self.directory):
+                with importable(self.directory):
                     text = generate(generator, **parameters)
                 yield str(table.get("name", generator)), parameters, text, "kb"
 
     def _solver_runs(self, instance: _Instance) -> Iterator[Run]:
         chosen = {**_AXES, **self.table, **instance.table}
         for choice in _crossed({axis: chosen[axis] for axis in _AXES}):
-            semantics, formulation, presolve = (str(choice[axis]) for axis in ("semantics", "formulation", "presolve"))
-            semantics = semantics if ":" in semantics else _one_of(semantics, NAMES, "semantics")
-            formulation = _one_of(formulation, FORMULATIONS, "formulation")
-            presolve = _one_of(presolve, LEVELS, "presolve level")
             for name, solver, options in _solvers(choice["solvers"]):
-                how = {"semantics": semantics, "formulation": formulation, "presolve": presolve, "solver": solver}
-                words = {"semantics": semantics, "formulation": formulation, "presolve": f"presolve {presolve}"}
-                method, problem = ("".join(f", {words[axis]}" for axis in axes) for axes in self._named_axes)
+                conic = ":" not in solver and is_conic(solver)
+                how = _program(choice) | _treatment(choice, conic) | {"solver": solver}
+                method, problem = ("".join(_words(axis, how) for axis in axes) for axes in self._named_axes)
                 labels = {**instance.labels, **how, "method": name + method}
                 labels |= {label: labels[label] + problem for label in ("family", "instance")}
-                labels["problem"] = digest([instance.content, semantics])
-                task = {"kind": "solve", **instance.content, **how, "options": options}
-                own = ":" in solver + semantics
-                yield self._run(labels, task, instance.table, [] if ":" in solver else [solver.lower()], own)
+                labels["problem"] = digest([instance.content, how["semantics"]])
+                ours = {key: how[key] for key in ("scaling", "accuracy") if conic and how[key] != _AXES[key]}
+                task = {"kind": "solve", **instance.content, **_CONIC_AXES, **how, "options": ours | dict(options)}
+                # A run is held to the accuracy that it was asked for, unless the suite names a tolerance.
+                tol = {"tol": how["accuracy"]} if isinstance(how["accuracy"], float) and "tol" not in chosen else {}
+                package = None if ":" in solver else accuracy.dialect(solver).package
+                own = ":" in solver + how["semantics"]
+                yield self._run(labels, task, {**instance.table, **tol}, [package] if package else [], own)
 
     @cached_property
     def _named_axes(self) -> tuple[list[str], list[str]]:
         """The axes that tell methods apart, and those that tell instances apart. It is the same for the whole suite."""
         of_methods, of_instances = list[str](), list[str]()
-        for axis in ("semantics", "formulation", "presolve"):
+        tables = _included(self.table["instances"])
+        for axis in (*_PROGRAM_AXES, *_CONIC_AXES):
             default = self.table.get(axis, _AXES[axis])
-            lists = [_listed(table.get(axis, default)) for table in _listed(self.table["instances"])]
+            lists = [_listed(table.get(axis, default)) for table in tables]
+            varies = len({str(value).lower() for values in lists for value in values}) > 1
             if axis != "semantics" and any(len(values) > 1 for values in lists):
                 of_methods.append(axis)
-            elif len({str(value).lower() for values in lists for value in values}) > 1:
-                of_instances.append(axis)
+            elif varies:
+                (of_methods if axis in _CONIC_AXES else of_instances).append(axis)
         return of_methods, of_instances
 
     def _job_runs(self, job: Any, shared: list[_Instance]) -> Iterator[Run]:
@@ -200,6 +227,54 @@ class _Expansion:
         software |= {"modules": self.modules} if own_code else {}
         baseline = str(chosen["baseline"]) if chosen.get("baseline") else None
         return Run(labels, task, _settings(chosen), software, str(self.directory) if own_code else "", baseline)
+
+
+def _included(tables: Any) -> list[Table]:
+    """Checked tables of instances, with those of a built-in suite in place of each that names one."""
+    found: list[Table] = []
+    for table in _listed(tables):
+        _checked(table, table if isinstance(table, Mapping) and "generator" in table else _INSTANCE_KEYS, "an instance")
+        if sum(source in table for source in _SOURCES) != 1:
+            raise InputError("an instance has exactly one of generator, files, text and suite", subject="instances")
+        if "suite" not in table:
+            found.append(table)
+            continue
+        other = tomllib.loads(read_text(_built_in(str(table["suite"]))))
+        shared = {axis: other[axis] for axis in _PROGRAM_AXES if axis in other}
+        own = {key: value for key, value in table.items() if key != "suite"}
+        found += [shared | family | own for family in other["instances"]]
+    return found
+
+
+def _program(choice: Table) -> dict[str, Any]:
+    """What makes a program of an instance."""
+    semantics = str(choice["semantics"])
+    return {
+        "semantics": semantics if ":" in semantics else _one_of(semantics, NAMES, "semantics"),
+        "formulation": _one_of(str(choice["formulation"]), FORMULATIONS, "formulation"),
+        "presolve": _one_of(str(choice["presolve"]), LEVELS, "presolve level"),
+    }
+
+
+def _treatment(choice: Table, conic: bool) -> dict[str, Any]:
+    """How a solver is given the program. Only a conic one has a form and a scaling."""
+    form, scaling = _one_of(str(choice["form"]), FORMS, "form"), choice["scaling"]
+    if not isinstance(scaling, bool):
+        raise InputError(f"'scaling' is true or false, not {scaling!r}", subject="scaling")
+    level = {"accuracy": None if choice["accuracy"] is None else accuracy.level(choice["accuracy"])}
+    if conic and str(choice["semantics"]).lower() == "averaging" and (form, scaling) != ("primal", True):
+        raise InputError("under averaging, give the instance form = 'primal' and scaling = true", subject="averaging")
+    return {"form": form, "scaling": scaling, **level} if conic else level
+
+
+def _words(axis: str, how: Table) -> str:
+    """What a choice adds to a label."""
+    value = how.get(axis)
+    if value is None:
+        return ""
+    if axis == "scaling":
+        return ", scaled" if value else ", unscaled"
+    return f", {axis} {value}" if axis in ("presolve", "accuracy") else f", {value}"
 
 
 def _solvers(entry: Any) -> Iterator[tuple[str, str, Table]]:
@@ -268,7 +343,8 @@ def _filled(template: str, values: Table) -> str:
 
 
 @contextmanager
-def _importable(directory: Path) -> Iterator[None]:
+def importable(directory: Path) -> Iterator[None]:
+    """Within the block, the modules beside a suite can be imported."""
     sys.path.insert(0, str(directory))
     try:
         yield

@@ -26,6 +26,7 @@ _POLL_SECONDS = 0.02
 _GRACE_SECONDS = 0.5  # for a solver to stop by itself, and say how far it got
 _MOST_IDLE = 6  # workers kept for each busy one
 _LEFTOVER_MIB = 12  # a worker that keeps more than this after a run would blur the next one's peak
+_LIMITED_PHASES = ("compile", "search", "solve")
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS")
 
 
@@ -138,7 +139,11 @@ def _within_limits(row: Row, run: Run) -> Row:
     """A run that passed a limit between two looks has passed it all the same."""
     if (row["peak_memory"] or 0) > run.settings.memory_limit:
         return row | _over_memory(run, row["peak_memory"])
-    if row.get("seconds", 0) * (run.settings.calls if run.task["kind"] == "function" else 1) > run.settings.time_limit:
+    if run.task["kind"] == "solve":
+        seconds = sum(row.get("times", {}).get(phase, 0) for phase in _LIMITED_PHASES)
+    else:
+        seconds = row.get("seconds", 0) * (run.settings.calls if run.task["kind"] == "function" else 1)
+    if seconds > run.settings.time_limit:
         return row | _over_time(run)
     return row
 

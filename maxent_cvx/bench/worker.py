@@ -139,9 +139,14 @@ def _repeated(task: Fields, monitor: Monitor) -> Fields:
         if fields["status"] not in ("done", "optimal", "local") and not fields.get("detected"):
             return repeats[-1]
     repeats = repeats[settings["warmup"] :]
-    ordered = sorted(repeats, key=lambda fields: fields["seconds"])
+    ordered = sorted(repeats, key=_seconds)
     chosen = ordered[0 if settings["statistic"] == "best" else len(ordered) // 2]
-    return chosen | {"samples": [fields["seconds"] for fields in repeats]}
+    return chosen | {"samples": list(map(_seconds, repeats))}
+
+
+def _seconds(fields: Fields) -> Any:
+    """As `runs.headline`, which a job's worker must not import."""
+    return fields.get("times", {}).get("solve", fields["seconds"])
 
 
 def failure(error: BaseException) -> Fields:

@@ -10,7 +10,7 @@ import click
 
 from maxent_cvx import bench as harness
 from maxent_cvx.bench import tables
-from maxent_cvx.bench.runs import Row
+from maxent_cvx.bench.runs import Row, headline
 from maxent_cvx.cli.reports import Report, failure
 from maxent_cvx.errors import Error
 from maxent_cvx.tables import shown
@@ -47,13 +47,13 @@ def bench() -> None:
 @click.option("--quiet", is_flag=True, help="Show no line for each finished run.")
 @_reported
 def run(suite: str, out: str, jobs: int, scheduler: str | None, quiet: bool) -> Report:
-    """Run SUITE, a TOML file or `smoke`. After a stop, the same command resumes."""
+    """Run SUITE, a TOML file, `smoke` or `standard`. After a stop, the same command resumes."""
     fresh = []
 
     def progress(row: Row, finished: int, planned: int) -> None:
         fresh.append(row["key"])
         if not quiet:
-            time = f" in {row['seconds']:.3g} s" if row["seconds"] else ""
+            time = f" in {headline(row):.3g} s" if headline(row) else ""
             click.echo(
                 shown(f"{finished}/{planned} {row['instance']}: {row['method']}: {row['status']}{time}"), err=True
             )
@@ -67,9 +67,22 @@ def run(suite: str, out: str, jobs: int, scheduler: str | None, quiet: bool) -> 
 @click.argument("directory", metavar="DIR")
 @_reported
 def report(directory: str) -> Report:
-    """Write report.html, with CSV, Markdown and LaTeX tables, from the results in DIR."""
+    """Write report.html, with its tables and plots as files, from the results in DIR."""
     page = str(harness.report(directory))
     return _overview(harness.read(directory)) + Report("optimal", {"report": page}, notes=[f"wrote {page}"])
+
+
+@bench.command()
+@click.argument("suite")
+@click.argument("directory", metavar="DIR")
+@_reported
+def export(suite: str, directory: str) -> Report:
+    """Write the programs of SUITE into DIR as CBF files, with their exact solutions and index.csv."""
+    index = harness.export(suite, directory)
+    written = sum(line["file"] is not None for line in index)
+    notes = [f"{line['instance']}: {line['message']}" for line in index if line["message"]]
+    notes.append(f"wrote {written:,} of {len(index):,} programs to {directory}; index.csv lists them")
+    return Report("optimal", {"out": directory, "written": written, "programs": index}, notes=notes)
 
 
 def _overview(results: harness.Results) -> Report:

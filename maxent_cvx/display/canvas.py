@@ -5,18 +5,33 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from maxent_cvx.optional import require
 from maxent_cvx.tables import printable
 
 # Okabe and Ito's colours, which people with colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
+_MARKERS = "o^sDvPX*<>ph"
+_DASHES = ("-", "--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 3)), (0, (1, 3)))
 SMALLEST_ERROR = 1e-17  # where a logarithmic axis shows an error of 0
+
+
+def style(subject: int, variant: int | None = None) -> dict[str, Any]:
+    """The look of a curve, which can be told apart in black and white too. The variants of a subject share a colour."""
+    dash = subject if variant is None else variant
+    return {
+        "color": COLOURS[subject % len(COLOURS)],
+        "marker": _MARKERS[subject % len(_MARKERS)],
+        "linestyle": _DASHES[dash % len(_DASHES)],
+        "fillstyle": "none" if variant and variant % 2 else "full",
+        "markersize": 4,
+    }
 
 
 def axes(given: Any, width: float = 6, height: float = 3.6) -> Any:
     """The user's axes, or those of a new figure."""
     if given is None:
-        given = require("matplotlib.pyplot", "plot").subplots(figsize=(width, height), layout="constrained")[1]
+        from matplotlib import pyplot
+
+        given = pyplot.subplots(figsize=(width, height), layout="constrained")[1]
     return tidied(given)
 
 

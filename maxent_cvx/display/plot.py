@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from maxent_cvx.display.canvas import COLOURS, SMALLEST_ERROR, axes, legend, literal
+from maxent_cvx.display.canvas import COLOURS, SMALLEST_ERROR, axes, legend, literal, style
 from maxent_cvx.display.views import answers
 from maxent_cvx.errors import InputError, SolverError, TooLargeError
 from maxent_cvx.logic.base import KnowledgeBase
@@ -17,6 +17,7 @@ from maxent_cvx.reasoning.model import Model
 from maxent_cvx.reasoning.program import Program
 from maxent_cvx.reasoning.reasoner import Reasoner
 from maxent_cvx.reasoning.sweeps import Sweep
+from maxent_cvx.solvers.accuracy import dialect
 
 __all__ = ["convergence", "graph", "marginals", "sweep"]
 
@@ -24,7 +25,6 @@ _MOST_BARS = 60
 _MOST_NODES = 500
 _MOST_LABELS = 80
 _NODE_AREAS = ((25, 900), (_MOST_LABELS, 300), (_MOST_NODES, 12))  # up to so many nodes, each has this area
-_ITERATION_OPTIONS = {"CLARABEL": "max_iter"}
 
 
 def marginals(models: Reasoner | Mapping[str, Reasoner], atoms: Sequence[str] | None = None, ax: Any = None) -> Any:
@@ -80,20 +80,20 @@ def graph(kb: KnowledgeBase, ax: Any = None) -> Any:
     ties.add_nodes_from(kb.signature.predicates)
     for rule in kb:
         heads, premises = (list(dict.fromkeys(leaf.name for leaf in leaves(part))) for part in rule.formulas[:2])
-        style = "dotted" if rule.deterministic else "solid"
+        dash = "dotted" if rule.deterministic else "solid"
         ties.add_edges_from(
-            (pair for pair in itertools.combinations(heads, 2) if pair not in ties.edges), kind=("-", style)
+            (pair for pair in itertools.combinations(heads, 2) if pair not in ties.edges), kind=("-", dash)
         )
-        ties.add_edges_from(itertools.product(premises, heads), kind=("-|>", style))
+        ties.add_edges_from(itertools.product(premises, heads), kind=("-|>", dash))
     ax, few = axes(ax, 6, 4.5), len(ties) <= _MOST_LABELS
     places = nx.kamada_kawai_layout(ties.to_undirected(), dist=_distances(ties.to_undirected())) if ties else {}
     size = next(area for most, area in _NODE_AREAS if len(ties) <= most)
     nx.draw_networkx_nodes(ties, places, ax=ax, node_size=size, node_color="#cfe5f3" if few else COLOURS[0])
     kinds = nx.get_edge_attributes(ties, "kind")
-    for head, style in dict.fromkeys(kinds.values()):
-        edges = [edge for edge, kind in kinds.items() if kind == (head, style)]
+    for head, dash in dict.fromkeys(kinds.values()):
+        edges = [edge for edge, kind in kinds.items() if kind == (head, dash)]
         nx.draw_networkx_edges(
-            ties, places, edges, ax=ax, arrowstyle=head, style=style, node_size=size, edge_color="#555"
+            ties, places, edges, ax=ax, arrowstyle=head, style=dash, node_size=size, edge_color="#555"
         )
     if few:
         nx.draw_networkx_labels(ties, places, {name: literal(name, 24) for name in ties}, ax=ax, font_size=9)
@@ -133,16 +133,16 @@ def convergence(
     program = subject.program if isinstance(subject, Model) else subject
     names = [solvers] if isinstance(solvers, str) else solvers or [getattr(subject, "solver", "newton")]
     ax, lines = axes(ax), []
-    for solver, colour in zip(names, itertools.cycle(COLOURS)):
+    for at, solver in enumerate(names):
         residuals = _residuals(program, solver, most)
-        lines += ax.plot(list(residuals), np.maximum(list(residuals.values()), SMALLEST_ERROR), ".-", color=colour)
+        lines += ax.plot(list(residuals), np.maximum(list(residuals.values()), SMALLEST_ERROR), **style(at))
     ax.set(xscale="log", yscale="log", xlabel="iterations", ylabel="largest error in a rule's probability")
     legend(ax, lines, names)
     return ax
 
 
 def _residuals(program: Program, solver: str, most: int) -> dict[int, float]:
-    residuals, option = {}, _ITERATION_OPTIONS.get(solver.upper(), "max_iters")
+    residuals, option = {}, dialect(solver).iteration_limit or "max_iters"
     for limit in np.unique(np.geomspace(1, most, 20).round()).astype(int).tolist():
         try:
             result = program.run(solver, **{option: limit})
@@ -167,8 +167,8 @@ def sweep(result: Sweep, ax: Any = None) -> Any:
     """
     _expect([result], Sweep, "the result of mx.sweep")
     ax, lines, names = axes(ax), [], list(result.values)
-    for values, colour in zip(result.values.values(), itertools.cycle(COLOURS)):
-        lines += ax.plot(result.probabilities, np.array(values, float), ".-", color=colour, clip_on=False)
+    for number, values in enumerate(result.values.values()):
+        lines += ax.plot(result.probabilities, np.array(values, float), **style(number), clip_on=False)
     for status, colour in zip(sorted(set(result.statuses) - {"optimal"}), COLOURS[::-1], strict=False):
         at = [x for x, found in zip(result.probabilities, result.statuses, strict=True) if found == status]
         lines += ax.plot(at, np.zeros(len(at)), "x", color=colour, clip_on=False)

@@ -13,6 +13,9 @@ import numpy as np
 from scipy import sparse
 
 from maxent_cvx import limits
+from maxent_cvx.arrays import Floats, Ints
+from maxent_cvx.circuits.circuit import Circuit
+from maxent_cvx.circuits.passes import Flow
 from maxent_cvx.errors import InputError
 from maxent_cvx.programs.flows import conservation
 from maxent_cvx.reasoning.program import Program
@@ -25,9 +28,7 @@ def write(program: Any) -> str:
     """The program, whose optimal value is the entropy. The first variables are its p, in the same order."""
     circuit = require_program(program, "cbf").circuit
     options, signed = circuit.option_count, program.system.inequalities
-    # A choice with one option has no entropy, and its cone would have no interior.
-    at_root = np.arange(options) >= circuit.starts[-2]
-    coned = np.flatnonzero(at_root | (np.diff(circuit.starts)[circuit.owner] > 1))
+    at_root, coned = np.arange(options) >= circuit.root.start, _coned(circuit)
     flows, inflow = conservation(circuit)
     stated = np.diff(program.A.indptr) > 0
     equations, bounds = sparse.vstack([program.A[stated & ~signed], flows]), program.A[stated & signed]
@@ -64,6 +65,33 @@ def write(program: Any) -> str:
         "".join(_coordinates("BCOORD", np.flatnonzero(constants), constants[constants != 0])),
     ]
     return "\n".join(items)
+
+
+def solution(program: Program, flow: Flow, multipliers: Floats | None) -> dict[str, Any]:
+    """The `objective`, the variables `x` and the duals `y` of the program's file, from its optimum.
+
+    For the file's objective c and matrix A, c + Aᵀy = 0, and y lies in the dual cones.
+    Without `multipliers`, y is None.
+    """
+    circuit, coned = program.circuit, _coned(program.circuit)
+    log_shares = np.where(flow.flows > 0, flow.log_shares, 0)[coned]
+    entropies = -flow.flows[coned] * log_shares
+    objective = float(circuit.log_weight @ flow.flows + entropies.sum() + circuit.offset)
+    found = {"objective": objective, "x": np.concatenate([flow.flows, entropies]).tolist(), "y": None}
+    if multipliers is None:
+        return found
+    stated, signed = np.diff(program.A.indptr) > 0, program.system.inequalities
+    of_rows = multipliers / program.system.widths
+    of_choices: Floats = np.isin(np.arange(circuit.choice_count), circuit.owner[coned]) - flow.log_totals
+    of_cones = np.column_stack([flow.shares[coned], -1 - flow.log_shares[coned], -np.ones(len(coned))])
+    duals = [of_rows[stated & ~signed], of_choices, of_rows[stated & signed], of_cones.ravel()]
+    return found | {"y": np.concatenate(duals).tolist()}
+
+
+def _coned(circuit: Circuit) -> Ints:
+    """The options with a cone. A choice with one option has no entropy, and its cone would have no interior."""
+    at_root = np.arange(circuit.option_count) >= circuit.root.start
+    return np.flatnonzero(at_root | (np.diff(circuit.starts)[circuit.owner] > 1))
 
 
 def _coordinates(keyword: str, *columns: Any) -> Iterator[str]:

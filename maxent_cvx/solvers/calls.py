@@ -6,7 +6,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 
 @dataclass
@@ -17,6 +18,7 @@ class Call:
     cpu_seconds: float = 0.0
     reported_seconds: float | None = None
     iterations: int | None = None
+    options: dict[str, Any] = field(default_factory=dict)
     failed: bool = True
 
 

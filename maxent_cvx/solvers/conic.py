@@ -116,7 +116,7 @@ def run(problem: Any, solver: str, options: Mapping[str, Any]) -> dict[str, Any]
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # the certificate judges the accuracy
-            _call(problem, solver, copy.deepcopy(effective))  # CVXPY changes them
+            _call(problem, solver, effective)
     except (Error, MemoryError):
         raise
     except Exception as error:  # each solver has exceptions of its own, for its licence and for its options
@@ -131,13 +131,15 @@ def run(problem: Any, solver: str, options: Mapping[str, Any]) -> dict[str, Any]
     return effective
 
 
-def _call(problem: Any, solver: str, options: dict[str, Any]) -> None:
+def _call(problem: Any, solver: str, effective: dict[str, Any]) -> None:
     """`problem.solve` in its three steps, so that the solver's can be timed alone."""
+    options = copy.deepcopy(effective)  # CVXPY changes them
     warm_start, verbose = options.pop("warm_start"), options.pop("verbose", False)
     solver_verbose = options.pop("solver_verbose", verbose)
     compiling = {name: options.pop(name) for name in _COMPILER_OPTIONS if name in options}
     data, chain, inverse = problem.get_problem_data(solver, verbose=verbose, solver_opts=options, **compiling)
     with calls.timed() as call:
+        call.options = effective
         solution = chain.solve_via_data(problem, data, warm_start, solver_verbose, options)
     problem.unpack_results(solution, chain, inverse)
     stats = problem.solver_stats
