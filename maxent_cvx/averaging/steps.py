@@ -18,7 +18,7 @@ from maxent_cvx.averaging.subproblem import Method, Subproblem
 
 _MOST_STEPS = 40
 _PENALTY = 30.0  # nats for each unit of an instance's probability, at first
-_NEAR = 3e-3  # from here on, second-order steps do better
+NEAR = 3e-3  # from here on, second-order steps do better
 _ACCURACY = 1e-3  # of a step, times the trust
 _LEAST_TRUST = 1e-3
 _POOR, _GOOD = 0.1, 0.6  # the share of its promise that a step keeps: below the first it is rejected
@@ -77,7 +77,7 @@ def convexify(point: Iterate, method: Method, trust: float, trace: list[Step]) -
             return trial
         trace.append(Step.to("convex", trial))
         point, multipliers, penalties, pace = trial, found, weights, promised / trust
-        if np.all(point.violations <= _NEAR * point.scales) and pace < _NEAR * instances:
+        if np.all(point.violations <= NEAR * point.scales) and pace < NEAR * instances:
             break
         if pace < _STUCK * (weights @ point.violations):
             # The penalty is too low, or no model is near.

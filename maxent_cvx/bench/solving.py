@@ -15,7 +15,7 @@ import numpy as np
 
 from maxent_cvx import formats, limits
 from maxent_cvx.api import solve
-from maxent_cvx.averaging.steps import Step
+from maxent_cvx.averaging.steps import NEAR, Step
 from maxent_cvx.bench.exact import Exact
 from maxent_cvx.bench.runs import distance
 from maxent_cvx.bench.worker import Fields, MissingError, Monitor, failure, imported
@@ -36,7 +36,6 @@ from maxent_cvx.solvers import calls
 from maxent_cvx.solvers.result import Result
 
 _MOST_MARGINALS = 64
-_UNPOLISHED_TOL = 3e-3  # the violation at which the convex steps of a search stop, and leave the rest to the polish
 _REFUSALS = ("infeasible", "unbounded")  # Newton's method minimises the dual, which is then unbounded
 _REHEARSAL = "S = {s1..s2}, p(S), q(S)\n(p(X))[0.4] (q(X) | p(X))[0.7] (q(X) | !p(X))[0] ? p(s1) | q(s2)"
 
@@ -231,7 +230,7 @@ class _Measurement:
         self._verdict(model)
         self.fields |= {"built": model.formulation, "iterations": len(model.trace), "stationarity": model.stationarity}
         if model.trace:
-            self._judge_steps(model.trace, max(tol, _UNPOLISHED_TOL))
+            self._judge_steps(model.trace, max(tol, NEAR))  # the convex steps aim no nearer
         return model
 
     def _judge_steps(self, trace: Sequence[Step], tol: float) -> None:
