@@ -150,9 +150,11 @@ class _Measurement:
 
     def _linear(self, kb: KnowledgeBase) -> Reasoner | None:
         program = self._compiled(kb)
+        # A second solve would be in the units of the first one's result, and so of another program for each solver.
+        once = {"solves": 1} if is_conic(self.solver) else {}
         try:
             with self._solving("compile"):
-                result = program.run(self.solver, **self.task["options"])
+                result = program.run(self.solver, **once | self.task["options"])
         except SolverError as error:
             if not isinstance(error.result, Result):
                 raise

@@ -44,7 +44,7 @@ DIALECTS: Mapping[str, Dialect] = {
     "COSMO": Dialect(None, _SCS, 1e-9, "max_iter", "time_limit"),
     "CUCLARABEL": Dialect(None, _CLARABEL, 1e-12, "max_iter", "time_limit"),
     "DIFFCP": Dialect("diffcp", _SCS, 1e-9, "max_iters"),
-    "ECOS": Dialect("ecos", _ECOS, 1e-11, "max_iters", tuning={"max_iters": 500}),
+    "ECOS": Dialect("ecos", _ECOS, 1e-11, "max_iters"),
     "ECOS_BB": Dialect("ecos", _ECOS, 1e-11, "max_iters"),
     "KNITRO": Dialect("knitro", ("feastol", "opttol"), 1e-10, "maxit"),
     "MOREAU": Dialect("moreau", _CLARABEL, 1e-12, "max_iter", "time_limit", group="ipm_settings"),

@@ -62,9 +62,7 @@ def solve(system: System, circuit: Circuit, solver: str, form: str, tol: float, 
     Nothing but the solver's own results goes into the units, and nothing is polished.
     """
     name, theirs = installed(solver), dict(options)
-    # At a named accuracy all solvers get one and the same program.
-    once = not theirs.get("scaling", True) or theirs.get("accuracy") is not None
-    most = whole("the option solves", theirs.pop("solves", 1 if once else _MOST_SOLVES), 1)
+    most = whole("the option solves", theirs.pop("solves", _MOST_SOLVES if theirs.get("scaling", True) else 1), 1)
     units = first_units(system, circuit, theirs)
     found: list[tuple[float, Result]] = []
     while True:
