@@ -45,8 +45,8 @@ def export(suite: str | Path | Mapping[str, Any], out: str | Path) -> list[Row]:
         raise InputError(f"cannot write programs to '{out}': {error.strerror}") from None
     index = []
     for number, run in enumerate(programs, 1):
-        name = re.sub(r"[^A-Za-z0-9]+", "-", run.labels["instance"])[:_LONGEST_NAME]
-        line, files = _exported(run, f"{number:03}-{name}".rstrip("-"))
+        stem = "-".join([f"{number:03}", *re.findall(r"[A-Za-z0-9]+", run.labels["instance"])])
+        line, files = _exported(run, stem[:_LONGEST_NAME])
         for file, content in files.items():
             write_atomically(Path(out, file), content)
         index.append(dict.fromkeys(_COLUMNS) | {label: run.labels[label] for label in _LABELS} | line)

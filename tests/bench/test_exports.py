@@ -1,5 +1,6 @@
 """CBF and .npz files are read back by code that knows only their formats, and solved."""
 
+import csv
 import json
 import math
 
@@ -25,8 +26,8 @@ CASES = [
 ]
 
 
-def read_cbf(path):
-    """The problem in a file, which must keep the manual's rules on layout, order and coordinates."""
+def matrices(path):
+    """The data of a file, which must keep the manual's rules on layout, order and coordinates."""
     text = path.read_text(encoding="ascii")
     assert max(map(len, text.splitlines())) <= 509
     blocks = [[line for line in block.splitlines() if not line.startswith("#")] for block in text.split("\n\n")]
@@ -47,8 +48,15 @@ def read_cbf(path):
 
     (n, free), (m, cones) = domains("VAR"), domains("CON")
     assert free == [("F", n)]
-    x = cp.Variable(n)
-    g = coordinates("ACOORD", m, n).tocsr() @ x + coordinates("BCOORD", m).toarray()
+    c, constant = coordinates("OBJACOORD", n).toarray(), float(items.get("OBJBCOORD", [0])[0])
+    A, b = coordinates("ACOORD", m, n).tocsr(), coordinates("BCOORD", m).toarray()
+    return c, constant, A, b, cones, items["OBJSENSE"][0]
+
+
+def read_cbf(path):
+    c, constant, A, b, cones, sense = matrices(path)
+    x = cp.Variable(len(c))
+    g = A @ x + b
     constraints, triples, at = [], [], 0
     for name, size in cones:
         if name == "EXP":
@@ -60,8 +68,7 @@ def read_cbf(path):
     first = np.array(triples)
     # CBF: g1 ≥ g2·exp(g3/g2). CVXPY: z ≥ y·exp(x/y).
     constraints.append(cp.ExpCone(g[first + 2], g[first + 1], g[first]))
-    objective = coordinates("OBJACOORD", n).toarray() @ x + float(items.get("OBJBCOORD", [0])[0])
-    return cp.Problem({"MAX": cp.Maximize, "MIN": cp.Minimize}[items["OBJSENSE"][0]](objective), constraints), x
+    return cp.Problem({"MAX": cp.Maximize, "MIN": cp.Minimize}[sense](c @ x + constant), constraints), x
 
 
 @pytest.mark.parametrize(("text", "formulation"), CASES)
@@ -72,6 +79,44 @@ def test_a_cbf_file_has_the_entropy_as_its_optimum(text, formulation, tmp_path):
     model = program.solve()
     assert problem.solve(solver="CLARABEL") == pytest.approx(model.entropy, abs=1e-6)
     assert x.value[: program.A.shape[1]] == pytest.approx(model.weighted.flow.flows, abs=2e-3)
+
+
+@pytest.mark.parametrize(("text", "formulation"), [*CASES, ("die in {1..6} E[die] = 4.5", "worlds")])
+def test_an_exported_solution_meets_the_conditions_of_optimality(text, formulation, tmp_path):
+    (line,) = mx.bench.export({"formulation": formulation, "instances": [{"text": text}]}, tmp_path)
+    c, constant, A, b, cones, _ = matrices(tmp_path / line["file"])
+    solution = json.loads((tmp_path / line["solution"]).read_text())
+    x, y = np.array(solution["x"]), np.array(solution["y"])
+    g, kinds = A @ x + b, np.repeat(*zip(*cones, strict=True))
+    assert max(abs(g[kinds == "L="])) < 1e-12 and min([0, *g[kinds == "L+"], *y[kinds == "L+"]]) > -1e-12
+    (g1, g2, g3), (y1, y2, y3) = (vector[kinds == "EXP"].reshape(-1, 3).T for vector in (g, y))
+    assert min(g1 - g2 * np.exp(g3 / g2)) > -1e-12 and min(y1 + y3 * np.exp(y2 / y3 - 1)) > -1e-12
+    assert max(abs(c + A.T @ y)) < 1e-11
+    assert [c @ x + constant, b @ y + constant] == pytest.approx([line["objective"]] * 2, abs=1e-11)
+
+
+def test_export_lists_what_it_cannot_solve_and_keeps_names_as_text(tmp_path, capsys):
+    (tmp_path / "suite.toml").write_text(
+        """presolve = "declared"
+        solvers = ["SCS", "newton"]
+        instances = [
+            { name = "=../null worlds", text = "(a)[0.3] (a, b)[0.3]" },
+            { name = "none", text = "(a)[1] (a)[0]" },
+            { name = "curved", generator = "averaging", people = 2, semantics = "averaging" },
+            { name = "typo", text = "(a)[0.3" },
+        ]"""
+    )
+    assert main(["bench", "export", str(tmp_path / "suite.toml"), str(tmp_path / "out"), "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["written"] == 2
+    with (tmp_path / "out" / "index.csv").open(newline="") as file:
+        index = list(csv.DictReader(file))
+    assert [line["status"] for line in index] == ["optimal", "infeasible", "error", "error"]
+    assert (index[0]["instance"], index[0]["file"]) == ("'=../null worlds", "001-null-worlds.cbf")
+    solution = json.loads((tmp_path / "out" / index[0]["solution"]).read_text())
+    assert solution["x"][:4] == pytest.approx([0.35, 0.35, 0, 0.3]) and solution["y"] is None
+    problem, _ = read_cbf(tmp_path / "out" / index[1]["file"])
+    problem.solve(solver="CLARABEL")
+    assert problem.status == cp.INFEASIBLE and "no convex program" in index[2]["message"]
 
 
 def test_convert_writes_cbf_with_a_known_optimum(tmp_path, capsys):

@@ -13,6 +13,7 @@ SMALL = {
     "band": {"atoms": 7, "width": 3},
     "chain": {"atoms": 5},
     "grid": {"side": 3},
+    "redundant": {"atoms": 5},
     "deterministic": {"atoms": 7},
     "hidden": {"atoms": 6},
     "extreme": {"atoms": 4},
@@ -29,7 +30,7 @@ def has_model(text):
 
 
 def test_every_family_is_tested():
-    assert set(GENERATORS) == {*SMALL, "cold", "inconsistent"}
+    assert set(GENERATORS) == {*SMALL, "cold", "inconsistent", "intervals"}
 
 
 @pytest.mark.parametrize("family", SMALL)
@@ -52,6 +53,16 @@ def test_a_band_stays_within_its_width():
     kb = mx.parse(generate("band", atoms=40, width=4, rules=70))
     places = [[int(word) for word in re.findall(r"a(\d+)", str(rule))] for rule in kb]
     assert len(kb) == 70 and max(max(found) - min(found) for found in places) == 3
+
+
+def test_a_third_of_the_redundant_rules_say_nothing_new():
+    A = mx.compile(mx.parse(generate("redundant", atoms=5))).A.toarray()
+    assert (len(A), np.linalg.matrix_rank(A)) == (12, 8)
+
+
+def test_some_intervals_are_attained_and_some_are_slack():
+    model = mx.solve(mx.parse(generate("intervals", atoms=10)))
+    assert {weight == 1 for weight in model.weights.values()} == {True, False}
 
 
 def test_hidden_null_worlds_are_not_declared():

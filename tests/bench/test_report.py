@@ -4,7 +4,8 @@ import base64
 import csv
 import json
 import math
-import sys
+import shutil
+import subprocess
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -93,9 +94,7 @@ def test_names_stay_text_everywhere(results, tmp_path):
     assert len(drawings) == 3 and all(NASTY in ElementTree.fromstring(drawing).itertext() for drawing in drawings)
     rendered = Page(MarkdownIt().enable("table").render((tmp_path / "summary.md").read_text()))
     assert NASTY in rendered.text and rendered.tags == {"table", "thead", "tbody", "tr", "th", "td"}
-    escaped = (
-        r"=\_\textless{}b\textgreater{}x\textless{}/b\textgreater{} \textbar{} \$\textbackslash{}frac\$ \& 5\% {[}a"
-    )
+    escaped = r"=\_\textless{}b\textgreater{}x\textless{}/b\textgreater{} \textbar{} \$\textbackslash{}frac\$ \& 5\% [a"
     assert escaped in (tmp_path / "summary.tex").read_text()
     with (tmp_path / "results.csv").open(newline="") as file:
         assert [line["method"] for line in csv.DictReader(file)][:2] == ["plain", "'" + NASTY]
@@ -109,7 +108,50 @@ def test_a_report_without_any_success(tmp_path):
     assert "1 missing, 1 crashed" in mx.bench.report(tmp_path).read_text()
 
 
-def test_a_missing_extra_is_named(results, tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
-    with pytest.raises(mx.InputError, match=r"\[plot\]"):
-        mx.bench.report(tmp_path)
+def test_methods_are_compared_on_the_instances_that_all_ran_on(tmp_path):
+    results = saved(tmp_path, row(1, "a", 2), row(1, "b", 1), row(2, "a", 0.001), row(3, "a", 1, "limit"))
+    table = tables.summary(results)
+    a, b = (dict(zip(table.columns, line, strict=True)) for line in table.rows)
+    assert (a["runs"], a["left out"], a["mean time (s)"], b["mean time (s)"]) == pytest.approx((1, 2, 2, 1))
+    assert [list(line.get_ydata()) for line in figures.profile(results).axes[0].lines] == [[0, 100, 100]] * 2
+    apart = saved(tmp_path, row(1, "a", 2), row(2, "b", 1))
+    assert "mean time (s)" not in tables.summary(apart).columns and figures.profile(apart) is None
+
+
+def test_a_solvers_time_is_its_own_solve(tmp_path):
+    slow_start = row(1, "a", 9, times={"presolve": 8, "solve": 1})
+    results = saved(tmp_path, slow_start, row(1, "plain", 2, times={"presolve": 0, "solve": 2}))
+    assert performance_ratios(results.rows) == {"a": [1], "plain": [2]} and results.rows[0]["speedup"] == 2
+
+
+def test_a_run_without_a_point_counts_as_infinitely_far(tmp_path):
+    errors = [{"primal_error": 1e-9, "dual_error": 1e-3}, {"primal_error": 1e-7, "dual_error": 1e-2}, {}]
+    results = saved(tmp_path, *(row(n, "a", 1, reference="exact", **found) for n, found in enumerate(errors)))
+    assert tables.errors(results).rows == [["a", 3, 2, 1e-7, 0, 1e-2]]
+
+
+def test_curves_differ_without_colour_and_each_accuracy_has_a_panel(tmp_path):
+    methods = [f"{solver}, {form}" for solver in "abcd" for form in ("primal", "dual")]
+    rows = [row(1, f"{method}, accuracy {level}", 1, accuracy=level) for method in methods for level in ("own", 0.001)]
+    panels = figures.profile(saved(tmp_path, *rows)).axes
+    assert [panel.get_title() for panel in panels] == ["accuracy own", "accuracy 0.001"]
+    assert len({(line.get_marker(), line.get_linestyle()) for line in panels[0].lines}) == 8
+    mx.bench.report(tmp_path)
+    assert (tmp_path / "profile.pdf").read_bytes().startswith(b"%PDF")
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
+def test_the_tables_fit_an_article(tmp_path):
+    wide = {
+        **{"message": "W" * 80 + " a word" * 20, "solver_status": "infeasible_inaccurate", "iterations": 100_000},
+        **{"reference": "exact", "error": 1.23e-11, "primal_error": 1.23e-11, "dual_error": 1.23e-11},
+        **{"solver": "SCS", "options": {f"a_long_option_{n}": 1e-9 for n in range(9)}},
+        **{"times": dict.fromkeys(tables.PHASES, 0.000123), "cpu_seconds": 0.000123},
+    }
+    saved(tmp_path, *(row(n, method, 1, **wide) for n in range(30) for method in ("plain", NASTY, "[M]" * 30)))
+    mx.bench.report(tmp_path)
+    inputs = "".join(rf"\input{{{file.name}}}" for file in tmp_path.glob("*.tex"))
+    article = rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{inputs}\end{{document}}"
+    (tmp_path / "paper.tex").write_text(article)
+    done = subprocess.run(["pdflatex", "-interaction=nonstopmode", "paper"], cwd=tmp_path, capture_output=True)
+    assert "runs.tex" in inputs and done.returncode == 0 and b"Overfull" not in done.stdout

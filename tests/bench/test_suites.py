@@ -74,6 +74,11 @@ def test_a_parameter_in_a_jobs_name_makes_methods_and_the_others_make_instances(
         ('[[instances]]\nfiles = "none/*.kb"', "line 2.*no file matches"),
         ('[[jobs]]\nname = "x"', "either a function or a command"),
         ('[[jobs]]\nname = "x"\ncommand = "ls -l"', "list of words"),
+        ('accuracy = "high"\n' + CHAIN, "line 1.*an accuracy is"),
+        ('scaling = "no"\n' + CHAIN, "line 1.*true or false"),
+        ('form = "duel"\n' + CHAIN, "line 1.*'dual'"),
+        ('form = "dual"\nsolvers = "SCS"\nsemantics = "averaging"\n' + CHAIN, "line 3.*under averaging"),
+        ('[[instances]]\nsuite = "standard-9"', "line 2.*unknown built-in suite"),
         ("name = 2027-01-01", "only text, numbers"),
     ],
 )
