@@ -74,8 +74,11 @@ def scaling(results: Results) -> Any:
         if any(map(math.isfinite, itertools.chain(*(line.get_ydata() for line in ax.lines)))):
             ax.set(xscale="log" if 0 < _LOGARITHMIC_SPAN * sizes[0] <= sizes[-1] else "linear", yscale="log")
             _plain_ticks(ax.yaxis)
-        if len(sizes) <= _MOST_TICKS:
-            ax.set_xticks(sizes, [f"{size:g}" for size in sizes])
+            if len(sizes) <= _MOST_TICKS:
+                ax.set_xticks(sizes, [f"{size:g}" for size in sizes])
+        else:
+            ax.set(xticks=[], yticks=[])
+            ax.text(0.5, 0.5, "too few runs were solved", ha="center", transform=ax.transAxes)
     return _with_legend(panels[0].figure, drawn)
 
 

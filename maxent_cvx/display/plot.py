@@ -16,6 +16,7 @@ from maxent_cvx.logic.formulas import leaves
 from maxent_cvx.reasoning.model import Model
 from maxent_cvx.reasoning.program import Program
 from maxent_cvx.reasoning.reasoner import Reasoner
+from maxent_cvx.reasoning.solving import is_conic
 from maxent_cvx.reasoning.sweeps import Sweep
 from maxent_cvx.solvers.accuracy import dialect
 
@@ -143,9 +144,10 @@ def convergence(
 
 def _residuals(program: Program, solver: str, most: int) -> dict[int, float]:
     residuals, option = {}, dialect(solver).iteration_limit or "max_iters"
+    once = {"solves": 1} if is_conic(solver) else {}  # further solves would add their iterations
     for limit in np.unique(np.geomspace(1, most, 20).round()).astype(int).tolist():
         try:
-            result = program.run(solver, **{option: limit})
+            result = program.run(solver, **{option: limit}, **once)
             certificate = program.checked(result).certificate
         except SolverError:
             continue  # so early, the solver has no multipliers to give

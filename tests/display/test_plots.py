@@ -48,6 +48,7 @@ def test_convergence_ends_at_each_solvers_certificate(ax):
     for line, solver in zip(ax.lines, ["newton", "gis", "clarabel"], strict=True):
         model = program.solve(solver)
         assert line.get_xdata()[-1] == model.result.iterations and line.get_ydata()[0] > 1e-4
+        assert list(line.get_xdata()) == sorted(line.get_xdata())
         assert line.get_ydata()[-1] == pytest.approx(model.certificate.residual, abs=1e-16)
 
 
