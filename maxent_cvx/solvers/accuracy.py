@@ -36,7 +36,7 @@ _ECOS = ("abstol", "reltol", "feastol")
 _SCS = ("eps_abs", "eps_rel")
 _MOSEK = ("MSK_DPAR_INTPNT_CO_TOL_PFEAS", "MSK_DPAR_INTPNT_CO_TOL_DFEAS", "MSK_DPAR_INTPNT_CO_TOL_REL_GAP")
 # With longer steps Clarabel gives up early on one base in ten. Shorter ones double its iterations on degenerate bases.
-_SHORT_STEPS = {"max_step_fraction": 0.9}
+_SHORT_STEPS = {"max_step_fraction": 0.875}
 
 DIALECTS: Mapping[str, Dialect] = {
     "CLARABEL": Dialect("clarabel", _CLARABEL, 1e-12, "max_iter", "time_limit", tuning=_SHORT_STEPS),
