@@ -71,9 +71,3 @@ def test_threads_share_a_default_reasoner(system):
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(lambda query: reasoner.entails(query, system), queries)) == expected
     assert copied(reasoner).entails(queries[1], system) == expected[1]
-
-
-def test_the_help_needs_no_module_that_windows_lacks():
-    script = "import sys; sys.modules['fcntl'] = None; from maxent_cvx.cli.main import main; sys.exit(main(['--help']))"
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert done.returncode == 0 and "bench" in done.stdout

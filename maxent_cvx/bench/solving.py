@@ -170,7 +170,7 @@ class _Measurement:
             self.fields["detected"] = result.status.startswith(_REFUSALS)
             raise
         if self.exact:
-            self.fields |= {"reference": "exact", **self.exact.errors(result)}
+            self.fields |= {"reference": "exact", "error": None, "entropy_error": None, **self.exact.errors(result)}
         checked = program.checked(result, self.monitor.settings["tol"])
         try:
             self._verdict(model := Model(program, checked))

@@ -2,6 +2,7 @@
 
 import json
 import math
+import subprocess
 import sys
 
 import psutil
@@ -163,3 +164,9 @@ def test_the_smoke_suite_from_the_command_line(home, capsys):
     assert main(["bench", "report", "out"]) == 0
     assert (home / "out" / "report.html").read_text().count("<img") == 3
     assert main(["bench", "report", "nowhere"]) == 2
+
+
+def test_the_help_needs_no_module_that_windows_lacks():
+    script = "import sys; sys.modules['fcntl'] = None; from maxent_cvx.cli.main import main; sys.exit(main(['--help']))"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0 and "bench" in done.stdout
