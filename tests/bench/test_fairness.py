@@ -53,12 +53,13 @@ def test_the_polish_does_not_count_for_a_solver(home):
         {"solver": "CLARABEL", "name": "idle", "options": {"max_iter": 0, "restarts": 0}},
         {"solver": "CLARABEL", "name": "careless", "options": {"accuracy": 0.9, "restarts": 0}},
     ]
-    suite = {"semantics": "averaging", "solvers": solvers, "instances": [{"generator": "averaging", "people": 2}]}
+    instance = {"generator": "averaging", "people": 2, "properties": 4, "seed": 2}
+    suite = {"semantics": "averaging", "solvers": solvers, "instances": [instance]}
     sound, idle, careless = mx.bench.run(suite, "out").rows
     assert sound["solved"] and sound["failed_steps"] == 0 < sound["solves"]
     assert idle["status"] == "failed" and idle["failed_steps"] == idle["solves"] > 0
     assert careless["status"] == "inaccurate" and careless["failed_steps"] < careless["solves"]
-    assert careless["polished_residual"] < 1e-12 and careless["residual"] > 3e-3
+    assert careless["polished_residual"] < 1e-12 and careless["residual"] > 1e-2
 
 
 def test_the_instances_of_standard_1_never_change():
