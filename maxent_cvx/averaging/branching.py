@@ -210,7 +210,7 @@ def _kills_a_premise(box: Box) -> bool:
         if high < 1:
             rows.append(Row(stating(high, *both, sign=-1), both, "upper"))
     try:
-        face = smallest_face(case.system.linear.with_rows(rows), case.engine)
+        face = smallest_face(case.system.linear.with_rows(rows), case.face.circuit)
     except InconsistentError:
         return True
     return not premises(face.engine.occurring)[box.instances.pairs].all()

@@ -18,7 +18,8 @@ from maxent_cvx.circuits.theory import Theory
 from maxent_cvx.errors import InconsistentError
 from maxent_cvx.solvers.certificate import row_errors
 from maxent_cvx.solvers.support.computed import folded
-from maxent_cvx.solvers.support.faces import Face, smallest_face
+from maxent_cvx.solvers.support.faces import Face
+from maxent_cvx.solvers.support.wide import support
 
 _DENSE_CELLS = 2**16
 _BATCH_CELLS = 2**22
@@ -78,7 +79,9 @@ class Case:
         weights[chosen] = 1
         theory = self.theory.forbidding(self.theory.counts[count] for count in chosen)
         try:
-            return Case(self.system, theory, smallest_face(self.system.linear, avoiding(self.engine, weights)))
+            return Case(
+                self.system, theory, support(replace(self.system.linear, theory=theory), avoiding(self.engine, weights))
+            )
         except InconsistentError:
             return None
 

@@ -26,6 +26,12 @@ from maxent_cvx.reasoning.stages import FORMS
 _PRINTED_BYTES = 250  # for each atom of a world, until its report is written
 
 
+def _option_value(text: str) -> Any:
+    """JSON, or a bare word such as `own`."""
+    constants = {"true": True, "false": False, "null": None, "none": None}
+    return constants.get(text.lower(), text) if text.isidentifier() else json.loads(text)
+
+
 @click.command()
 @options.input_file
 @click.argument("queries", nargs=-1, metavar="[QUERY]...")
@@ -35,8 +41,8 @@ _PRINTED_BYTES = 250  # for each atom of a world, until its report is written
     "--option",
     "solver_options",
     multiple=True,
-    metavar="NAME=NUMBER",
-    callback=options.assignments(json.loads),
+    metavar="NAME=VALUE",
+    callback=options.assignments(_option_value),
     help="An option for the solver.",
 )
 @options.formulation

@@ -42,8 +42,10 @@ def effort(passes: int) -> float:
 
 def pays(elimination: Elimination, passes: int) -> bool:
     """Whether so many passes are faster on dense tables. A circuit is slow to build, but passes a layer at once."""
+    if not passes or elimination.theory.cuts:  # a wide cut takes an exact pass over a circuit
+        return False
     fewest = _ROWS_A_STEP * (passes - ASKING) * (1 + len(elimination.factors))
-    return passes > 0 and fewest <= elimination.order.rows < _HOPELESS * limits.maximum("options")
+    return fewest <= elimination.order.rows < _HOPELESS * limits.maximum("options")
 
 
 def improved(tree: Tree, passes: int) -> Tree:

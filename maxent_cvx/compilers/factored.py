@@ -17,6 +17,7 @@ from maxent_cvx.compilers.factors import (
     FORBIDDEN,
     Factor,
     Space,
+    cut_factors,
     hard_factors,
     propagate,
     require_instances,
@@ -57,10 +58,11 @@ class Elimination:
         return self.plan().build()
 
 
-def factored(theory: Theory, smaller_than: float = math.inf, effort: float = 1.0) -> Elimination:
+def factored(theory: Theory, smaller_than: float = math.inf, effort: float = 1.0, cutting: bool = False) -> Elimination:
     """The elimination. It may be refused early where it would not be `smaller_than` so many options.
 
     `effort` is what a row of a table will cost, as a share of a listed one. It sets the search for a smaller plan.
+    With `cutting`, narrow cuts become hard factors, and leave the theory.
     """
     if theory.needs_whole_worlds:
         raise InputError("a semantics whose counts are functions needs the formulation 'worlds' or 'classes'")
@@ -83,7 +85,10 @@ def factored(theory: Theory, smaller_than: float = math.inf, effort: float = 1.0
         sparse = any(factor.role == FORBIDDEN and not _is_wide(factor) for factor in part)
         _require_width(part, signature, (WIDEST_IF_HARD if sparse else WIDEST) // 2 + 4)
     hard = propagate(hard + hard_factors(rest.forbidden, grounder), signature, known)
-    factors = _narrowed(hard + soft_factors(theory, grounder) + unlisted, space)
+    soft = soft_factors(theory, grounder) + unlisted
+    if cutting and theory.cuts and not unlisted and (cuts := cut_factors(theory.cuts, soft, space)) is not None:
+        theory, hard = replace(theory, cuts=()), hard + cuts
+    factors = _narrowed(hard + soft, space)
     with suppress(TooWideError):
         if (order := _order(factors, space, effort=0)).rows <= (SMALL_ENOUGH + _ROWS_A_FACTOR * len(factors)) / effort:
             return Elimination(theory, space, factors, order, known)

@@ -13,16 +13,17 @@ import numpy as np
 
 from maxent_cvx import limits
 from maxent_cvx.arrays import Ints
-from maxent_cvx.circuits.theory import NoWorldError, Theory
+from maxent_cvx.circuits.theory import Cut, NoWorldError, Theory
 from maxent_cvx.errors import InputError
 from maxent_cvx.logic.conditionals import Count
 from maxent_cvx.logic.evaluation import evaluate
 from maxent_cvx.logic.formulas import FALSE, TRUE, Formula, Variable, conjuncts, negation, signs_of, variables_of
 from maxent_cvx.logic.grounding import Grounder
 from maxent_cvx.logic.signature import Signature
-from maxent_cvx.logic.worlds import Feature, Worlds
+from maxent_cvx.logic.worlds import Feature, Worlds, grid
 
 FORBIDDEN, WEIGHT = -1, -2
+_LARGEST_CUT = 2**16  # rows
 
 Columns = Callable[[Variable], Ints]
 
@@ -159,6 +160,24 @@ def soft_factors(theory: Theory, grounder: Grounder) -> list[Factor]:
             Factor(tuple(v for v in potential.variables if v not in grounder.known), np.array(table), WEIGHT)
         )
     return factors
+
+
+def cut_factors(cuts: Iterable[Cut], soft: Iterable[Factor], space: Space) -> list[Factor] | None:
+    """A hard factor for each cut, from the factors of its counts; None unless all are over few variables."""
+    by_count: dict[int, list[Factor]] = defaultdict(list)
+    for factor in soft:
+        by_count[factor.role].append(factor)
+    found = []
+    for cut in cuts:
+        terms = [(weight, factor) for count, weight in cut.items() for factor in by_count[count]]
+        scope = tuple(dict.fromkeys(variable for _, factor in terms for variable in factor.scope))
+        if (rows := space.rows(scope)) > _LARGEST_CUT:
+            return None
+        columns, sums = dict(zip(scope, grid(space.shape(scope)), strict=True)), np.zeros(rows, object)
+        for weight, factor in terms:
+            sums[np.broadcast_to(factor.values(columns.__getitem__, rows, space.signature), rows)] += weight
+        found.append(Factor(scope, (sums != 0).reshape(space.shape(scope)), FORBIDDEN))
+    return found
 
 
 def propagate(hard: list[Factor], signature: Signature, known: dict[Variable, int]) -> list[Factor]:

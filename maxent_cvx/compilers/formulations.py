@@ -61,9 +61,11 @@ def build(
     With `conic`, `auto` chooses for a conic solver. `foresee` is told the rows of a ground plan before they are built.
     """
     formulation = chosen("formulation", formulation, FORMULATIONS)
-    passes = 0 if _needs_exact_arithmetic(theory) else passes
+    passes = 0 if _has_huge_weights(theory) else passes
     if ungraded := Ungraded.of(theory):
-        engine, reason = build(ungraded.plain, formulation, conic=conic, passes=passes, foresee=foresee)
+        engine, reason = build(
+            ungraded.plain, formulation, conic=conic, passes=0 if theory.cuts else passes, foresee=foresee
+        )
         return Compiled(ungraded.graded(engine), reason)
     if listing := theory.listing:
         circuit = plan_listing(theory, listing, whole=formulation in LISTING).build()
@@ -78,14 +80,16 @@ def build(
         circuit = plan_worlds(theory).build()
         return Compiled(merged_into_classes(circuit) if formulation == "classes" else circuit, "it was asked for")
     if formulation == "factored":
-        return Compiled(grounded(factored(theory, effort=effort(passes)), passes, foresee).engine, "it was asked for")
+        return Compiled(grounded(_factored(theory, passes), passes, foresee).engine, "it was asked for")
     return _structured(theory, formulation, passes, foresee)
 
 
-def _needs_exact_arithmetic(theory: Theory) -> bool:
-    """Cuts are made in whole numbers, and huge weights may cancel."""
-    huge = theory.weights.dtype == object or np.abs(theory.weights).max(initial=0) > _LARGEST_DENSE_WEIGHT
-    return bool(theory.cuts or huge)
+def _has_huge_weights(theory: Theory) -> bool:
+    return bool(theory.weights.dtype == object or np.abs(theory.weights).max(initial=0) > _LARGEST_DENSE_WEIGHT)
+
+
+def _factored(theory: Theory, passes: int) -> Elimination:
+    return factored(theory, effort=effort(passes), cutting=passes > 0)
 
 
 def build_within(theory: Theory, options: float, lifted: bool) -> Engine | None:
@@ -164,9 +168,7 @@ def _structured(theory: Theory, formulation: str, passes: int, foresee: Foresee)
         return Compiled(engine, f"{reason}; lifted needs {limits.magnitude(lifted.size)}")
     why_not = f". It cannot be lifted: {obstacle}" if obstacle else ""
     try:
-        engine, reason = grounded(
-            factored(theory, effort=effort(passes)), passes, foresee, or_worlds=formulation == "auto"
-        )
+        engine, reason = grounded(_factored(theory, passes), passes, foresee, or_worlds=formulation == "auto")
     except TooLargeError as error:
         if isinstance(obstacle, TooLargeError) and not isinstance(error, CountsTooLargeError):
             raise obstacle from None  # the lifted circuit comes far closer to fitting

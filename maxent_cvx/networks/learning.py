@@ -36,7 +36,7 @@ from maxent_cvx.networks.observations import Evidence
 from maxent_cvx.programs.system import Row, System, stating
 from maxent_cvx.solvers.dual import Dual
 from maxent_cvx.solvers.newton.iteration import advance, start
-from maxent_cvx.solvers.support.faces import smallest_face
+from maxent_cvx.solvers.support.wide import support
 
 
 class _World:
@@ -157,7 +157,7 @@ def _multipliers(
         rows.append(Row(stating(share, *both), both))
     system, engine = System(theory, tuple(rows)), build(theory, passes=SOLVING).engine
     if sigma is None:
-        face = smallest_face(system, engine)
+        face = support(system, engine)
         if face.reductions:
             involved = sorted({count % len(soft) for reduction in face.reductions for count in reduction.cut})
             raise InputError(

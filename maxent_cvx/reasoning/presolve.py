@@ -57,7 +57,7 @@ class Presolve(Displayed):
         for bundle, before in zip(bundles, kept, strict=True):
             others = left - before
             for reduction in bundle.face.reductions if level == "full" else ():
-                left = others + log_world_count(reduction.circuit)
+                left = others + log_world_count(reduction.engine)
                 removals.append(Removal("hidden", tuple(reduction.rules), left))
         return cls(level, log_worlds, removals)
 

@@ -14,11 +14,11 @@ import itertools
 import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from maxent_cvx import collector, limits
+from maxent_cvx import collector
 from maxent_cvx.arguments import chosen
 from maxent_cvx.circuits.passes import Weighing
 from maxent_cvx.circuits.theory import NoWorldError, Theory
@@ -33,21 +33,21 @@ from maxent_cvx.logic.formulas import conjunction
 from maxent_cvx.logic.grounding import free_variables
 from maxent_cvx.logic.orbits import Named
 from maxent_cvx.logic.worlds import Feature
+from maxent_cvx.programs.narrow import NarrowParts
 from maxent_cvx.programs.subsystems import Split, Subsystem
 from maxent_cvx.programs.system import System, linear_system
-from maxent_cvx.reasoning.narrow import NarrowParts
 from maxent_cvx.reasoning.solving import weights_of
 from maxent_cvx.semantics import LinearlyStructured
 from maxent_cvx.solvers.newton.method import concluded
 from maxent_cvx.solvers.result import Result
 from maxent_cvx.solvers.support.computed import folded
-from maxent_cvx.solvers.support.faces import Face, smallest_face
+from maxent_cvx.solvers.support.faces import Face
+from maxent_cvx.solvers.support.wide import narrow_reductions, support
 
 LEVELS = ("none", "declared", "full")
 FORMS = ("primal", "dual")
 # The search for a narrow conflict may take about a twentieth of the time of a solve. That is counted in rows of tables.
 _LONG_WORK, _ROWS_A_RULE, _ROWS_A_PART = 2**20, 1000, 500_000
-_OPTIONS_A_PART = 2**15
 _FEW_NAMED = 4  # individuals: grounding over so few more costs less than a second circuit
 
 
@@ -121,7 +121,8 @@ def planned(system: System, settings: Settings, *, searching: bool = True) -> Co
     def foresee(rows: float) -> None:
         if searching and rows > _LONG_WORK + _ROWS_A_RULE * len(system.rows):
             for part in itertools.islice(parts, int(min(rows / _ROWS_A_PART, sys.maxsize))):
-                _require_consistent(part)
+                with _inconsistency():
+                    narrow_reductions(part)
 
     # What a doubt about the prior becomes is found by a solve that may need more digits.
     passes = SOLVING if settings.dense and not system.theory.doubts else 0
@@ -141,16 +142,10 @@ def planned(system: System, settings: Settings, *, searching: bool = True) -> Co
         raise TooLargeError(f"{error}.\nThe rules that cause it:{cite(rules)}" if rules else str(error)) from None
 
 
-def _narrow_parts(system: System) -> Iterator[System]:
+def _narrow_parts(system: System) -> Iterator[Subsystem]:
     """They are found on first use. Floats alone found the numbers of an inexact system, so it has no exact conflict."""
     if not system.inexact:
         yield from NarrowParts(system)
-
-
-def _require_consistent(part: System) -> None:
-    """Raise `InconsistentError` if a part is small, and Newton's method shows that it has no model."""
-    with suppress(TooLargeError), limits.limit(options=min(_OPTIONS_A_PART, limits.maximum("options"))):
-        supported(Split(part).whole, planned(part, Settings(), searching=False), give_up=lambda: True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -178,12 +173,19 @@ class Bundle:
 
 def supported(part: Subsystem, declared: Compiled, give_up: Callable[[], bool] = lambda: False) -> Bundle:
     """Some components as one bundle. Finding the support proves them consistent, or raises `InconsistentError`."""
+    with _inconsistency(part.system.strict_rules):
+        return Bundle(part, declared, support(part.system, declared.engine, give_up))
+
+
+@contextmanager
+def _inconsistency(strict: Sequence[Conditional] = ()) -> Iterator[None]:
+    """Say of a proof that it makes the base inconsistent, given some strict rules."""
     try:
-        return Bundle(part, declared, smallest_face(part.system, declared.engine, give_up))
+        yield
     except InconsistentError as error:
-        strict = part.system.strict_rules
         premise = "\ngiven the rules with probability 0 or 1" if strict else ""
-        raise InconsistentError(f"the base is inconsistent: {error}{premise}", [*error.rules, *strict]) from None
+        rules = list({id(rule): rule for rule in [*error.rules, *strict]}.values())
+        raise InconsistentError(f"the base is inconsistent: {error}{premise}", rules) from None
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,10 +15,14 @@ from maxent_cvx import limits
 from maxent_cvx.arrays import Ints, Numbers
 from maxent_cvx.circuits.arithmetic import digits, integers, midpoints, reals
 from maxent_cvx.circuits.circuit import Circuit, Engine
+from maxent_cvx.circuits.contraction import Contraction
 from maxent_cvx.circuits.support import fits_floats, relative
-from maxent_cvx.circuits.theory import Theory
+from maxent_cvx.circuits.theory import Potential, Theory
 from maxent_cvx.compilers.components import connected
+from maxent_cvx.compilers.factors import Space
 from maxent_cvx.compilers.formulations import build_within
+from maxent_cvx.logic.conditionals import Count
+from maxent_cvx.logic.formulas import negation
 from maxent_cvx.programs.system import Row, System, Terms, whole
 from maxent_cvx.solvers.exact import independent_columns
 
@@ -64,10 +68,9 @@ def repeated_in_worlds(system: System, engine: Engine, rows: Sequence[int]) -> l
     if len(rows) > MOST_ROWS:
         return []
     circuit, columns = engine, counts
-    if not isinstance(engine, Circuit):
-        # What these rows repeat in all worlds, they repeat in the possible ones; and they alone may be narrow.
-        own = Theory(system.theory.signature).counting(system.theory.counts[count] for count in counts)
-        circuit, columns = build_within(own, _MOST_CELLS / len(counts), lifted=False) or engine, np.arange(len(counts))
+    if isinstance(engine, Contraction):
+        local = build_within(_around(system.theory, engine, counts), _MOST_CELLS / len(counts), lifted=False)
+        circuit, columns = local or engine, np.arange(len(counts))
     if not isinstance(circuit, Circuit) or circuit.option_count * len(counts) > _MOST_CELLS:
         return []
     increments = circuit.counts[:, columns].toarray()
@@ -76,6 +79,24 @@ def repeated_in_worlds(system: System, engine: Engine, rows: Sequence[int]) -> l
     # One world, and the changes that single options make, span the counts of all worlds.
     changes, one_world = relative(circuit, increments, circuit.starts[:-1])
     return _dependent(system, rows, counts, np.vstack([changes[changes.any(axis=1)], one_world]))
+
+
+def _around(theory: Theory, contraction: Contraction, counts: Ints) -> Theory:
+    """Some counts alone, which may be narrow, with what the tables rule out among their variables.
+
+    It has all possible worlds and perhaps more, so what is 0 in its worlds is 0 in the possible ones.
+    """
+    counted = contraction.counts[:, counts].sum(axis=1) > 0
+    near = {variable for table in contraction.tables if counted[table.options].any() for variable in table.variables}
+    space, potentials = Space(theory.signature), []
+    for table in (table for table in contraction.tables if not contraction.possible[table.options].all()):
+        if shared := tuple(v for v in table.variables if v in near and v[0] in theory.signature.predicates):
+            logs = np.full(space.shape(shared), -np.inf)
+            logs[tuple(table.column(variable)[contraction.possible[table.options]] for variable in shared)] = 0
+            potentials.append(Potential(shared, logs))
+    observed = tuple(Count(negation(theory.signature.literal(*fixed))) for fixed in contraction.fixed.items())
+    local = Theory(theory.signature, forbidden=observed, potentials=tuple(potentials))
+    return local.counting(theory.counts[count] for count in counts)
 
 
 def _counts(system: System, rows: Sequence[int]) -> Ints:

@@ -50,6 +50,8 @@ VISIBLE_SPREAD = 1e-3  # a flat direction whose values over the worlds differ by
 NEGLIGIBLE_IN_GUESS = 1e-6  # entries of a direction below this share of its largest are taken for 0
 HOPELESS_GUESS = 0.05  # a direction that some world exceeds by this much for each row is not worth rounding
 CLEAR_REFUTATION = 1e-6  # a sum in floats that is below 0 by this share of its terms is so exactly
+MOVING = 0.05  # a multiplier whose step is this share of the longest one has not settled
+RUNAWAY = 10.0  # ordinary multipliers stay far below this
 TIES = (1e-5, 1e-2)  # options this near to the best of their choice are tried as exact ties, in turn
 INDEPENDENT_TIE = 1e-9  # a smaller pivot marks a tie that the others imply
 

@@ -14,7 +14,6 @@ import numpy as np
 
 from maxent_cvx.arrays import Floats
 from maxent_cvx.circuits.circuit import Circuit, Engine
-from maxent_cvx.circuits.contraction import Contraction
 from maxent_cvx.circuits.engines import listed
 from maxent_cvx.circuits.support import exact_maximum, restricted
 from maxent_cvx.circuits.theory import Cut
@@ -32,7 +31,6 @@ from maxent_cvx.solvers.support.rounding import roundings, vertex_direction
 
 _FIRST_ROUND = 20  # Newton steps before the first look for null worlds; each later round doubles them
 _CHEAP_ROUNDS = 40  # up to so many steps, a run that has not ended is asked only for guesses
-_DENSE_STEPS = 20  # a run on dense tables that takes more is likely driving some world to 0
 _MOST_EXACT_WORK = 2e7  # rows × entries of the circuit
 
 Direction = Mapping[int, Fraction | int]
@@ -40,11 +38,11 @@ Direction = Mapping[int, Fraction | int]
 
 @dataclass(frozen=True, eq=False)
 class Reduction:
-    """One verified direction: the rules that it combines, its cut, and the circuit that it leaves."""
+    """One verified direction: the rules that it combines, its cut, and the engine that it leaves."""
 
     rules: list[Conditional]
     cut: Cut
-    circuit: Circuit
+    engine: Engine
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,16 +71,15 @@ class Face:
         return tuple(reduction.cut for reduction in self.reductions)
 
 
-def smallest_face(system: System, engine: Engine, give_up: Callable[[], bool] = lambda: False) -> Face:
+def smallest_face(
+    system: System, circuit: Circuit, give_up: Callable[[], bool] = lambda: False, earlier: Sequence[Reduction] = ()
+) -> Face:
     """Cut null worlds until none are left. Raises `InconsistentError` with a proof's rules if that leaves nothing.
 
-    `give_up` is asked before any linear program is solved or a contraction is listed, and can end the search with an
-    unproved face.
+    `give_up` is asked before any linear program is solved, and can end the search with an unproved face. The circuit
+    has the `earlier` cuts made.
     """
-    if isinstance(engine, Contraction) and ((face := _uncut(system, engine)).proved or give_up()):
-        return face
-    circuit = listed(engine)
-    reductions: list[Reduction] = []
+    reductions = list(earlier)
     while True:
         obvious = _first_verified(system, circuit, [_one_sided(system, circuit)], reductions)
         found = obvious or _searched(system, circuit, reductions, give_up)
@@ -92,28 +89,7 @@ def smallest_face(system: System, engine: Engine, give_up: Callable[[], bool] = 
             system = found
             continue
         reductions.append(found)
-        circuit = found.circuit
-
-
-def _uncut(system: System, contraction: Contraction) -> Face:
-    """All worlds of a contraction. They are proved to be the face if Newton's method plainly solves it."""
-    iteration = start(Dual.of(system, contraction), system.guess)
-    survey = Survey(system, iteration if _one_sided(system, contraction) else advance(iteration, _DENSE_STEPS))
-    if survey.iteration.status == "unbounded":
-        _refute(system, contraction, survey.point.multipliers)
-    proved = survey.iteration.status is not None and survey.plain and not _drifting(survey)
-    if proved and system.computed.any():
-        system = without_rows(system, _implied(survey)) if _implied(survey) else system
-    return Face(system, (), survey, proved)
-
-
-def _refute(system: System, contraction: Contraction, direction: Floats) -> None:
-    """Raise `InconsistentError` if every world is below 0 along a direction, by more than any rounding explains."""
-    highest = contraction.maximum(contraction.counts @ (system.transposed @ direction))
-    terms = contraction.ceiling(contraction.counts @ (abs(system.transposed) @ np.abs(direction)))
-    if highest < -tolerances.CLEAR_REFUTATION * terms:
-        rules = system.rules(np.flatnonzero(direction).tolist())
-        raise InconsistentError(f"no distribution satisfies these rules:{cite(rules)}", rules)
+        circuit = listed(found.engine)
 
 
 def _searched(
@@ -127,9 +103,9 @@ def _searched(
     while True:
         survey = Survey(system, iteration := advance(iteration, until))
         ended = iteration.status is not None or until >= MAX_ITERATIONS
-        if ended and system.computed.any() and (implied := _implied(survey)):
-            fewer = without_rows(system, implied)
-            return Face(fewer, tuple(earlier), survey, proved=True) if survey.plain and not _drifting(survey) else fewer
+        if ended and system.computed.any() and (repeated := implied(survey)):
+            fewer = without_rows(system, repeated)
+            return Face(fewer, tuple(earlier), survey, proved=True) if survey.plain and not drifting(survey) else fewer
         rounded = (direction for guess in _guesses(survey) for direction in roundings(system, circuit, guess))
         if found := _first_verified(system, circuit, rounded, earlier):
             return found
@@ -173,14 +149,14 @@ def _first_verified(
     return None
 
 
-def _one_sided(system: System, engine: Engine) -> Direction:
+def _one_sided(system: System, circuit: Circuit) -> Direction:
     """Rows that no world verifies, or that no world falsifies."""
-    positive, negative = (side @ engine.occurring > 0 for side in system.sides)
+    positive, negative = (side @ circuit.occurring > 0 for side in system.sides)
     signs = (negative & ~positive).astype(int) - (positive & ~negative & ~system.inequalities)
     return {int(row): int(signs[row]) for row in np.flatnonzero(signs)}
 
 
-def _implied(survey: Survey) -> list[int]:
+def implied(survey: Survey) -> list[int]:
     """The equations that others imply, perhaps only within the rounding of their probabilities."""
     assert survey.system is not None
     if not survey.point.converged:
@@ -191,7 +167,7 @@ def _implied(survey: Survey) -> list[int]:
     return np.flatnonzero(survey.point.tight & ~survey.independent).tolist()
 
 
-def _drifting(survey: Survey) -> bool:
+def drifting(survey: Survey) -> bool:
     """For a Newton step d, p·(1 + d·(A − g)) satisfies the rows. If that is positive in every world, none is null."""
     return survey.drift_spread > tolerances.DEEP_STEP and survey.depth(survey.drift) > tolerances.DEEP_STEP
 
@@ -201,7 +177,7 @@ def _guesses(survey: Survey) -> Iterator[Floats]:
     point, curvature = survey.point, survey.iteration.curvature
     if not point.converged:
         yield from (survey.drift, curvature.flat_part(point.multipliers, point.tight), point.multipliers)
-    elif _drifting(survey) or _visibly_flat(survey) or _suspects(survey):
+    elif drifting(survey) or _visibly_flat(survey) or _suspects(survey):
         yield from (survey.drift, curvature.flat_part(point.multipliers, point.tight), survey.flat, -survey.flat)
 
 
@@ -217,7 +193,7 @@ def _suspects(survey: Survey) -> list[int]:
     if not survey.point.converged:
         return list(range(survey.point.dual.size))
     suspects = survey.point.faint.copy()
-    if _drifting(survey):
+    if drifting(survey):
         suspects |= np.abs(survey.drift) > tolerances.NEGLIGIBLE_IN_GUESS * np.max(np.abs(survey.drift))
     if suspects.any() or survey.blind:
         # A row that repeats others may be the bound that a direction needs.
