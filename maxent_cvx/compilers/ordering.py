@@ -87,7 +87,7 @@ def _greedy(
         if weighted:
             missing = [size(other) * (sum(map(size, neighbours - graph[other])) - size(other)) for other in neighbours]
             return sum(missing), degree, ranks[member], member
-        fill = degree * (degree - 1) - sum([len(neighbours & graph[other]) for other in neighbours])
+        fill = degree * (degree - 1) - sum(map(len, map(neighbours.intersection, map(graph.__getitem__, neighbours))))
         return fill, degree, ranks[member], member
 
     scores = {member: score(member) for member in range(len(ranks))}

@@ -5,6 +5,7 @@ Every entropy program here is solved as such a dual: a base, a convex step under
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -20,6 +21,8 @@ from maxent_cvx.circuits.engines import ceiling, weigh
 from maxent_cvx.circuits.passes import LOWEST_LOG
 from maxent_cvx.programs.system import System
 from maxent_cvx.solvers import tolerances
+
+_SMALL_MATRIX = 2**13  # entries: so few multiply faster as an array
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,9 @@ class Dual:
         """The dual of a system, in which the bounds of intervals have multipliers of at least 0."""
         lower = np.where(system.inequalities, 0.0, -np.inf)
         upper = np.full(len(lower), np.inf)
-        return cls(engine, system.coefficients, engine.log_weight, lower, upper, totals=system.totals, **fields)
+        matrix = system.coefficients
+        coefficients = matrix.toarray() if math.prod(matrix.shape) <= _SMALL_MATRIX else matrix
+        return cls(engine, coefficients, engine.log_weight, lower, upper, totals=system.totals, **fields)
 
     @property
     def size(self) -> int:
