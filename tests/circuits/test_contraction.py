@@ -145,7 +145,7 @@ def test_a_value_that_underflows_from_both_ends_may_still_win():
     assert network.query("c0=x") == approx(1e-200, rel=1e-9, abs=0)
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", [*range(25), 2357])
 @pytest.mark.parametrize("family", ["propositional", "relational", "hard"])
 def test_bases_are_solved_as_by_the_definition(family, seed):
     reference = Reference(kb := getattr(random_bases, family)(seed), "aggregating")

@@ -25,6 +25,7 @@ from maxent_cvx.programs.system import System
 from maxent_cvx.solvers import tolerances
 from maxent_cvx.solvers.dual import Dual
 from maxent_cvx.solvers.newton.iteration import advance, start
+from maxent_cvx.solvers.newton.rebasing import MOST_OPTIONS
 from maxent_cvx.solvers.newton.survey import Survey
 from maxent_cvx.solvers.support.computed import without_rows
 from maxent_cvx.solvers.support.faces import Face, Reduction, drifting, implied, smallest_face
@@ -40,9 +41,9 @@ def support(system: System, engine: Engine, give_up: Callable[[], bool] = lambda
     theory, current = system.theory, engine
     while isinstance(current, Contraction):
         found = _searched(system, current, reductions, give_up)
-        if isinstance(found, Face):
+        if isinstance(found, Face) and not (found.proved and _gains_by_listing(found, current)):
             return found
-        if not found:
+        if isinstance(found, Face) or not found:
             break
         theory = replace(theory, cuts=(*theory.cuts, *(reduction.cut for reduction in found)))
         try:
@@ -51,6 +52,14 @@ def support(system: System, engine: Engine, give_up: Callable[[], bool] = lambda
             raise _conflict(system) from None
         reductions += [replace(reduction, engine=current) for reduction in found]
     return smallest_face(system, listed(current), give_up, reductions)
+
+
+def _gains_by_listing(face: Face, contraction: Contraction) -> bool:
+    """Whether floats leave a doubt that could withhold answers, on a plan that is small enough for more digits."""
+    if face.survey.error_spread > tolerances.SOLVED:
+        with suppress(TooLargeError), limits.limit(options=min(MOST_OPTIONS, limits.maximum("options"))):
+            return bool(contraction.listed)
+    return False
 
 
 def narrow_reductions(part: Subsystem) -> list[Reduction]:
