@@ -35,6 +35,7 @@ _FLAT_FOR_CONES = 2**12  # up to so many worlds, conic solvers are more accurate
 
 
 Foresee = Callable[[float], None]
+"""It is told the rows of a ground plan before they are built, and may raise to prevent that."""
 
 
 def _ignore(rows: float) -> None:
@@ -58,7 +59,7 @@ def build(
 ) -> Compiled:
     """The theory's circuit, or its contraction where that is faster for so many `passes`.
 
-    With `conic`, `auto` chooses for a conic solver. `foresee` is told the rows of a ground plan before they are built.
+    With `conic`, `auto` chooses for a conic solver.
     """
     formulation = chosen("formulation", formulation, FORMULATIONS)
     passes = 0 if _has_huge_weights(theory) else passes

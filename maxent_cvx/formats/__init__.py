@@ -75,7 +75,7 @@ def load(
     """
     name = input_format(path, format)
     text = read_text(path)
-    if not text.strip() and name not in ("db", "evid"):  # no evidence is evidence too
+    if not text.strip() and name != "db":  # no evidence is evidence too
         raise InputError(f"{path} is empty")
     return read(Source(text, str(path), base, known), name, **options)
 

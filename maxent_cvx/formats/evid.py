@@ -27,7 +27,7 @@ def read(source: Source) -> Evidence:
             raise fault(f"a .evid file has only whole numbers from 0 up, not '{word[0][:40]}'", at)
     numbers = [int(word[0]) for word in words]
     if not numbers:
-        return Evidence()
+        raise InputError(f"{source.file} has no number; a file without observations says 0")
     # One sample has an odd number of words, so a number of samples before it makes them even.
     first = int(len(numbers) % 2 == 0 and numbers[0] == 1)
     following = len(numbers) - first - 1

@@ -12,7 +12,7 @@ def test_evidence_with_or_without_the_number_of_samples(run, write, text):
     assert result["values"] == approx([6 / 9])
 
 
-@pytest.mark.parametrize("text", ["", "0", "1\n0\n"])
+@pytest.mark.parametrize("text", ["0", "1\n0\n"])
 def test_no_evidence(run, write, text):
     result = run("query", write("n.uai", NETWORK), "x0=1", "--evidence", write("n.evid", text))
     assert result["values"] == approx([(8 + 20 + 24) / (2 + 8 + 12 + 52)])
