@@ -20,6 +20,7 @@ from maxent_cvx.compilers.dense import ASKING, improved
 from maxent_cvx.compilers.factors import Space
 from maxent_cvx.compilers.formulations import build
 from maxent_cvx.compilers.pairing import paired, scheduled
+from maxent_cvx.compilers.plans import SMALL_ENOUGH
 from maxent_cvx.logic.conditionals import Count
 from maxent_cvx.logic.formulas import Variable
 
@@ -123,7 +124,8 @@ class Batch:
             number = {variable: at for at, variable in enumerate(contraction.variables)}
             masked = [*((variable,) for variable in self.variables), *(table.variables for table in self.counted), ()]
             scopes = [*base.scopes, *((*map(number.__getitem__, scope), case) for scope in masked)]
-            self._schedules = {width: scheduled(improved(paired(scopes, [*base.sizes, width]), ASKING))}
+            tree = paired(scopes, [*base.sizes, width])
+            self._schedules = {width: scheduled(improved(tree, ASKING) if base.stored > SMALL_ENOUGH else tree)}
         return self._schedules[width]
 
     def _on_circuit(self, masks: Masks, width: int) -> Answers:

@@ -151,7 +151,7 @@ class System:
     @cached_property
     def coefficients(self) -> csr_array:
         """Rows × counts."""
-        return self._matrix([{count: float(c) for count, c in row.terms.items()} for row in self.rows])
+        return self._matrix(row.terms for row in self.rows)
 
     @cached_property
     def transposed(self) -> Any:
@@ -161,7 +161,7 @@ class System:
     @cached_property
     def premises(self) -> csr_array:
         """Rows × counts: the number of instances of each premise."""
-        return self._matrix([dict.fromkeys(row.premise, 1 / row.scale.total) for row in self.rows])
+        return self._matrix(dict.fromkeys(row.premise, 1 / row.scale.total) for row in self.rows)
 
     @cached_property
     def numerators(self) -> csr_array:
@@ -188,11 +188,14 @@ class System:
     def inequalities(self) -> Bools:
         return np.array([row.bound is not None for row in self.rows], bool)
 
-    def _matrix(self, rows: list[dict[int, float]]) -> csr_array:
-        pointers = np.cumsum([0, *map(len, rows)])
-        columns = np.array([count for row in rows for count in row], int)
-        data = np.array([value for row in rows for value in row.values()], float)
-        return csr_array((data, columns, pointers), (len(rows), len(self.theory.counts)))
+    def _matrix(self, rows: Iterable[Mapping[int, Any]]) -> csr_array:
+        """It keeps no row, since so many new objects would start the garbage collector."""
+        pointers, columns, data = [0], list[int](), list[float]()
+        for row in rows:
+            columns += row
+            data += map(float, row.values())
+            pointers.append(len(data))
+        return csr_array((np.array(data), np.array(columns, int), pointers), (len(self.rows), len(self.theory.counts)))
 
     def matrix(self, circuit: Circuit) -> csr_array:
         """A: rows × options. For `worlds`, A[c, ω] = V_c(ω)·(1 − x) − F_c(ω)·x."""
