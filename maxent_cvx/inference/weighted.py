@@ -11,8 +11,8 @@ import numpy as np
 
 from maxent_cvx import limits
 from maxent_cvx.arrays import Floats, Numbers
-from maxent_cvx.circuits.circuit import Engine
-from maxent_cvx.circuits.engines import weigh
+from maxent_cvx.circuits.circuit import Circuit, Engine
+from maxent_cvx.circuits.engines import listed, weigh
 from maxent_cvx.circuits.passes import Weighing
 from maxent_cvx.circuits.support import weighted_counts
 from maxent_cvx.circuits.theory import Doubt, NoWorldError, Theory
@@ -78,6 +78,11 @@ class Weighted:
     @property
     def engine(self) -> Engine:
         return self.flow.engine
+
+    @property
+    def circuit(self) -> Circuit:
+        """The same worlds with their options listed, to look at."""
+        return listed(self.engine)
 
     @property
     def formulation(self) -> str:

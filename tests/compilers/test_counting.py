@@ -13,7 +13,6 @@ from reference import AllWorlds, Reference
 from scipy.stats import binom
 
 import maxent_cvx as mx
-from maxent_cvx.circuits.engines import listed
 from maxent_cvx.defaults import DefaultReasoner
 from maxent_cvx.defaults.encoding import Encoding
 from maxent_cvx.logic.grounding import Grounder
@@ -63,7 +62,7 @@ def test_a_ground_count_over_many_atoms_is_a_chain(restriction):
     span = range(kb.rules[0].consequent.span(30)[0], kb.rules[0].consequent.span(30)[1] + 1)
     model = MarkovLogic(kb.signature, [(2.0, kb.rules[0].consequent)]).compile("factored")
     holds = binom.pmf(span, 30, 1 / 3).sum()
-    assert listed(model.weighted.engine).option_count < 3000
+    assert model.weighted.circuit.option_count < 3000
     assert model.log_z == approx(30 * math.log(3) + math.log1p(holds * math.expm1(2)), abs=1e-12)
 
 
