@@ -53,8 +53,8 @@ def test_inconsistent_rows_are_unbounded():
 def test_limits_offsets_and_a_penalty_give_the_minimum_of_another_method(seed):
     rng, plain = np.random.default_rng(seed), dual_of(mx.bench.generate("random", atoms=5, seed=seed))
     lower, upper = -rng.uniform(0, 0.4, plain.size), rng.uniform(0, 0.4, plain.size)
-    offsets, coefficients = rng.normal(0, 0.03, plain.size), plain.coefficients.toarray()
-    fields = {"offsets": offsets, "penalty": 0.05 * (seed % 2), "cutoff": -math.inf, "coefficients": coefficients}
+    offsets = rng.normal(0, 0.03, plain.size)
+    fields = {"offsets": offsets, "penalty": 0.05 * (seed % 2), "cutoff": -math.inf}
     dual = replace(plain, lower=lower, upper=upper, **fields)
     theirs = minimize(lambda at: Point(dual, at).value, np.zeros(dual.size), bounds=np.c_[lower, upper], tol=1e-14)
     ours = advance(start(dual)).point
