@@ -4,21 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 from maxent_cvx import limits
-from maxent_cvx.arrays import Bools, Floats, Ints
+from maxent_cvx.arrays import Floats, Ints
 from maxent_cvx.circuits.circuit import Plate
 from maxent_cvx.compilers.assignments import FEW_ROWS, row_keys, surviving_rows
 from maxent_cvx.compilers.factors import WEIGHT, Columns, Factor, Space
 from maxent_cvx.logic.formulas import Variable
 
 _CHUNK = 2**15  # rows evaluated at once: few enough to stay in the cache
-_BITS = 1 << np.arange(30, dtype=np.int32)
-_role = attrgetter("role")
 
 Entries = tuple[Ints, Ints, Floats]
 """Rows of a sparse matrix: the number of entries in each, their columns, and their values."""
@@ -107,38 +104,17 @@ class Bucket:
         rows, column = columns.shape[1], _reader(columns, place)
         if rows == _CHUNK:
             limits.checkpoint("counting in a table over %d atoms", len(place))
-        counted = sorted([factor for factor in self.factors if factor.role >= 0], key=_role)
-        roles = list(dict.fromkeys(map(_role, counted)))
-        if len(roles) == len(counted) and (found := _conjunctions(counted, columns, place)) is not None:
-            table: Any = found
-        else:
-            sums: dict[int, Any] = {}
-            for factor in counted:
+        sums: dict[int, Any] = {}
+        for factor in self.factors:
+            if factor.role >= 0:
                 values = factor.values(column, rows, space.signature)
                 sums[factor.role] = np.add(sums[factor.role], values, dtype=float) if factor.role in sums else values
-            table = np.empty((rows, len(roles)), bool if all(v.dtype == bool for v in sums.values()) else float)
-            for at, role in enumerate(roles):
-                table[:, at] = sums[role]
+        roles = sorted(sums)
+        table = np.empty((rows, len(roles)), bool if all(v.dtype == bool for v in sums.values()) else float)
+        for at, role in enumerate(roles):
+            table[:, at] = sums[role]
         options, at_roles = np.divmod(entries := np.flatnonzero(table), len(roles) or 1)
         return np.bincount(options, minlength=rows), np.array(roles, np.int32)[at_roles], table.ravel()[entries]
-
-
-def _conjunctions(factors: list[Factor], columns: Ints, place: dict[Variable, int]) -> Bools | None:
-    """Rows × factors, if all are conjunctions of literals in a small table. Each is then one comparison of bits."""
-    if columns.shape[1] > FEW_ROWS or len(place) > len(_BITS):
-        return None
-    masks, wanted = [], []
-    for factor in factors:
-        if factor.signs is None:
-            return None
-        mask = true = 0
-        for variable, sign in factor.signs.items():
-            mask |= 1 << place[variable]
-            true |= sign << place[variable]
-        masks.append(mask)
-        wanted.append(true)
-    bits = _BITS[: len(place)] @ (columns == 1)
-    return bits[:, None] & np.array(masks, np.int32) == np.array(wanted, np.int32)  # type: ignore[no-any-return]
 
 
 def _reader(columns: Ints, place: dict[Variable, int]) -> Columns:

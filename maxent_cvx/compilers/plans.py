@@ -17,6 +17,7 @@ from maxent_cvx import limits
 from maxent_cvx.circuits.circuit import Circuit, Group, Table
 from maxent_cvx.circuits.support import restricted, with_theory
 from maxent_cvx.circuits.theory import NoWorldError, Theory
+from maxent_cvx.compilers.alike import plain_block, plain_increments
 from maxent_cvx.compilers.buckets import Block, Bucket, Entries
 from maxent_cvx.compilers.closure import known_counts
 from maxent_cvx.compilers.factors import Factor, Space
@@ -124,6 +125,7 @@ class Plan:
         if not any(bucket.hard for bucket in self.copies):
             self.require(self.size, self.memory)
         blocks: dict[Bucket, Block] = {}
+        plain = plain_increments(self.copies, self.space)
         gamble = self.formulation != "worlds" and self.size > limits.maximum("options")
         spent, price, taken = 0.0, 1, 0.0
 
@@ -134,7 +136,11 @@ class Plan:
             if not len(blocks) % 64:
                 limits.checkpoint("building table %d of %d", len(blocks) + 1, len(self.copies))
             price = _GAMBLE if gamble and bucket.hard else 1
-            blocks[bucket] = bucket.tabulate(blocks, self.space, require)
+            if bucket in plain and (block := plain_block(bucket, plain[bucket], blocks, self.space)):
+                require(len(block.log_size))
+                blocks[bucket] = block
+            else:
+                blocks[bucket] = bucket.tabulate(blocks, self.space, require)
             spent += price * len(blocks[bucket].log_size)
             taken += self._bytes_an_option[bucket] * len(blocks[bucket].log_size)
         if not len(blocks[self.root].log_size):
