@@ -83,7 +83,6 @@ class Step(NamedTuple):
     summed: Scope
     columns: Scope
     batch_last: bool
-    multiplications: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,10 +153,10 @@ class Schedule:
             (total,) = arrays.values()
             return total.scale + float(total.logarithms().real.sum())
 
-    def reverse(self, tape: Tape, leaves: int | None = None) -> dict[int, Scaled]:
+    def reverse(self, tape: Tape, first: int = 0) -> dict[int, Scaled]:
         """For each leaf, the total weight that all others give its entries. The tape is used up.
 
-        With `leaves`, only those from that number on are wanted.
+        Only the leaves from the number `first` on are wanted.
         """
         outside = {len(self.scopes) + len(self.steps) - 1: Scaled(np.ones(1), 0.0, 0.0)}
         with np.errstate(divide="ignore"):
@@ -166,10 +165,10 @@ class Schedule:
                 (left, right), above, last = tape.pop(), outside.pop(number), step.batch_last
                 above.values = _stacked(above.values, (*step.left.stack[:2], step.right.stack[2]), last)
                 left.values, right.values = left.values.swapaxes(1, 2), right.values.swapaxes(1, 2)
-                if step.left.array >= (leaves or 0):
+                if step.left.array >= first:
                     outside[step.left.array] = step.left.unstacked(times(above, right, last), last)
                 del right
-                if step.right.array >= (leaves or 0):
+                if step.right.array >= first:
                     outside[step.right.array] = step.right.unstacked(times(left, above, last), last)
         return outside
 
@@ -205,8 +204,8 @@ class Schedule:
         return values
 
     def _check_time(self, step: Step) -> None:
-        if step.multiplications > _LONG_STEP:
-            limits.checkpoint("multiplying tables of %d terms", step.multiplications)
+        if (terms := math.prod(step.left.stack) * step.right.stack[2]) > _LONG_STEP:
+            limits.checkpoint("multiplying tables of %d terms", terms)
 
 
 def _picked(left: Scaled, right: Scaled, keys: Ints, rng: np.random.Generator | None) -> Ints:

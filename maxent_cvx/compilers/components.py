@@ -62,6 +62,13 @@ def mentioned(piece: Feature | Potential, signature: Signature) -> list[Atoms]:
     return atoms
 
 
+def mentioned_together(pieces: Iterable[Feature | Potential], signature: Signature) -> list[list[Atoms]]:
+    """The atoms of each piece. A predicate that any of them mentions whole counts as whole in all."""
+    atoms = [mentioned(piece, signature) for piece in pieces]
+    whole = {name for own in atoms for name, args in own if args is None}
+    return [[(name, None if name in whole else args) for name, args in own] for own in atoms]
+
+
 @dataclass(frozen=True, eq=False)
 class Subtheory:
     """Some components as a theory of their own, with the positions that its pieces have in the whole, in order."""
@@ -81,9 +88,7 @@ class Components:
     def __init__(self, theory: Theory, ties: Iterable[Iterable[int]] = ()) -> None:
         self.theory = theory
         pieces = (*theory.counts, *theory.forbidden, *theory.potentials)
-        atoms = [mentioned(piece, theory.signature) for piece in pieces]
-        whole = {name for own in atoms for name, args in own if args is None}
-        self._atoms = [[(name, None if name in whole else args) for name, args in own] for own in atoms]
+        self._atoms = mentioned_together(pieces, theory.signature)
         keys: list[list[Hashable]] = [list(own) for own in self._atoms]
         for number, tie in enumerate([*theory.cuts, *ties]):
             for count in tie:

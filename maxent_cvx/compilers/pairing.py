@@ -120,5 +120,4 @@ def _step(tree: Tree, first: int, second: int, layouts: Sequence[Scope], kept: f
         summed,
         columns,
         last,
-        right_entries * height,
     )

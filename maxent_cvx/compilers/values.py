@@ -19,7 +19,7 @@ from maxent_cvx.circuits.theory import NoWorldError
 from maxent_cvx.compilers.factors import FORBIDDEN, WEIGHT, Factor, Space
 from maxent_cvx.logic.formulas import Variable, leaves
 
-_LARGEST_TABLE = 2**22  # entries: a formula that would fill a larger array stays a formula
+_LARGEST_TABLE = 2**22  # entries: nothing is merged if a factor would then fill a larger array
 
 
 def with_fewer_values(factors: Sequence[Factor], space: Space) -> list[Factor] | None:

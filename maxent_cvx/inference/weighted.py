@@ -51,7 +51,8 @@ class Weighted:
     """The distribution of a theory. It compiles the theory on first use, unless it is given a `flow` for it.
 
     The flow's engine may have another prior than the theory: `log_factors` are then its options' true log weights
-    for each of their worlds. Where the theory has no world, using `flow` raises `NoWorldError`.
+    for each of their worlds. Where the theory has no world, `log_z` is −∞, and using `flow` may raise
+    `NoWorldError`.
     """
 
     def __init__(self, theory: Theory, flow: Weighing | None = None, log_factors: Floats | None = None) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from maxent_cvx.circuits.theory import Theory
-from maxent_cvx.compilers.components import Atoms, mentioned
+from maxent_cvx.compilers.components import Atoms, mentioned_together
 from maxent_cvx.logic.signature import Signature
 from maxent_cvx.programs.subsystems import Subsystem
 from maxent_cvx.programs.system import System
@@ -31,9 +31,7 @@ class NarrowParts:
 
     def __init__(self, system: System) -> None:
         self.system, theory = system, system.theory
-        atoms = [mentioned(count, theory.signature) for count in (*theory.counts, *theory.forbidden)]
-        whole = {name for own in atoms for name, args in own if args is None}
-        keys = [frozenset((name, None if name in whole else args) for name, args in own) for own in atoms]
+        keys = list(map(frozenset, mentioned_together((*theory.counts, *theory.forbidden), theory.signature)))
         self.members: dict[frozenset[Atoms], _Members] = defaultdict(_Members)
         self.of_rows = [frozenset[Atoms]().union(*(keys[count] for count in row.counts)) for row in system.rows]
         for at, own in enumerate(self.of_rows):

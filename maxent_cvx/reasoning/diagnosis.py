@@ -100,9 +100,7 @@ def _inconsistent(
             settings = Settings(formulation, "none")
             conflicting = inconsistent_components(system_of(kb, semantics, settings), settings)
             parts = [part.system.in_own_units() for part in conflicting]
-            least = sum(
-                (least_violation(part, planned(part, settings, searching=False).circuit) for part in parts), Violation()
-            )
+            least = sum((least_violation(part, planned(part, settings).circuit) for part in parts), Violation())
         except (TooLargeError, SolverError) as error:
             limits.checkpoint("measuring the least violation")
             remarks.append(f"the least violation is unknown: {error}")

@@ -144,9 +144,13 @@ def _first_verified(
         if top < 0:
             used = [rule for reduction in earlier for rule in reduction.rules] + rules
             rules = list({id(rule): rule for rule in used}.values())
-            raise InconsistentError(f"no distribution satisfies these rules:{cite(rules)}", rules)
+            raise conflict(rules)
         return Reduction(rules, cut, restricted(circuit, best))
     return None
+
+
+def conflict(rules: list[Conditional]) -> InconsistentError:
+    return InconsistentError(f"no distribution satisfies these rules:{cite(rules)}", rules)
 
 
 def _one_sided(system: System, circuit: Circuit) -> Direction:

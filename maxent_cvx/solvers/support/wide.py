@@ -18,7 +18,6 @@ from maxent_cvx.circuits.theory import Cut, NoWorldError
 from maxent_cvx.compilers.dense import SOLVING
 from maxent_cvx.compilers.formulations import build
 from maxent_cvx.errors import InconsistentError, TooLargeError
-from maxent_cvx.logic.conditionals import cite
 from maxent_cvx.programs.narrow import NarrowParts
 from maxent_cvx.programs.subsystems import Subsystem
 from maxent_cvx.programs.system import System
@@ -28,7 +27,7 @@ from maxent_cvx.solvers.newton.iteration import advance, start
 from maxent_cvx.solvers.newton.rebasing import MOST_OPTIONS
 from maxent_cvx.solvers.newton.survey import Survey
 from maxent_cvx.solvers.support.computed import without_rows
-from maxent_cvx.solvers.support.faces import Face, Reduction, drifting, implied, smallest_face
+from maxent_cvx.solvers.support.faces import Face, Reduction, conflict, drifting, implied, smallest_face
 
 _ROUNDS = (8, 16, 40, 160)  # Newton steps, after each of which narrow parts are asked. Ordinary bases need about 6
 _OPTIONS_A_PART = 2**16
@@ -71,8 +70,7 @@ def narrow_reductions(part: Subsystem) -> list[Reduction]:
                 part.system, build(part.system.theory).circuit, give_up=lambda: len(part.rows) > _FEW_ROWS
             )
         except InconsistentError as error:
-            rules = [*error.rules, *strict]
-            raise InconsistentError(f"no distribution satisfies these rules:{cite(rules)}", rules) from None
+            raise conflict([*error.rules, *strict]) from None
         if face.system is part.system:  # else the cuts hold only for rows that have given way to rounding
             return [replace(own, cut={part.counts[at]: w for at, w in own.cut.items()}) for own in face.reductions]
     return []
@@ -121,5 +119,4 @@ def _refutes(system: System, contraction: Contraction, direction: Floats) -> boo
 
 
 def _conflict(system: System) -> InconsistentError:
-    rules = system.rules(range(len(system.rows)))
-    return InconsistentError(f"no distribution satisfies these rules:{cite(rules)}", rules)
+    return conflict(system.rules(range(len(system.rows))))
