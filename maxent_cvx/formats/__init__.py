@@ -26,6 +26,8 @@ READERS = {
     "uai": "uai:read",
     "cnf": "cnf:read",
     "mln": "mln:read",
+    "alchemy": "mln:read_alchemys",
+    "pracmln": "mln:read_pracmlns",
     "db": "db:read",
     "evid": "evid:read",
     "csv": "csv:read",
@@ -65,7 +67,7 @@ def load(
     path
         The file.
     format
-        An extension that overrides the file's own.
+        An extension that overrides the file's own. ``"alchemy"`` and ``"pracmln"`` also say whose `.mln` file it is.
     base
         The name of one of several bases in the file.
     known

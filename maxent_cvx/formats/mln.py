@@ -4,47 +4,38 @@ from __future__ import annotations
 
 import bisect
 import functools
-import itertools
-import math
-import operator
 import re
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
+import warnings
+from collections.abc import Callable
 from typing import Any
 
-from lark import Token
-
 from maxent_cvx.errors import InputError, suggestion
-from maxent_cvx.formats.builders import WORD, Leftwards
+from maxent_cvx.formats.builders import WORD
 from maxent_cvx.formats.db import STRING, TERM, without_comments
 from maxent_cvx.formats.files import Source
 from maxent_cvx.formats.mln_abbreviations import ABBREVIATION, Meanings
 from maxent_cvx.formats.mln_clauses import MarkovLogicFile
-from maxent_cvx.formats.mln_readings import disagreement, has_first_layout, pracmln_rejects, require_own_variables
-from maxent_cvx.formats.mln_weights import leading_weight
+from maxent_cvx.formats.mln_readings import (
+    has_first_layout,
+    pracmln_rejects,
+    require_one_meaning,
+    require_own_variables,
+)
+from maxent_cvx.formats.mln_statements import formulas_of, parse, statements
+from maxent_cvx.formats.mln_terms import Owner, Terms, settled
 from maxent_cvx.logic.conditionals import Conditional
 from maxent_cvx.logic.formulas import (
-    IDENTIFIER,
     TRUE,
     TRUTH_WORDS,
     And,
-    Atom,
-    Compound,
-    Equal,
-    Exists,
-    Forall,
     Formula,
-    Iff,
-    Implies,
-    Not,
-    Or,
     leaves,
 )
-from maxent_cvx.logic.grammar import Dialect, located, unquoted
+from maxent_cvx.logic.grammar import located, unquoted
 from maxent_cvx.logic.grounding import terms
 from maxent_cvx.logic.parsing import as_rule
 from maxent_cvx.logic.signature import Predicate, Range, Signature, Sort
-from maxent_cvx.networks.clauses import require_first_order, unused_variables
+from maxent_cvx.networks.clauses import require_first_order
 from maxent_cvx.networks.markov_logic import Functional, MarkovLogic, Weight, fitted
 
 MANY_VALUED = "// many-valued"
@@ -56,74 +47,6 @@ ALIAS = "// maxent_cvx reads {} as {}"
 _NAME = rf"(?:{STRING}|{WORD})"
 _SORT = re.compile(rf"({_NAME})\s*=\s*\{{([^{{}}]*)\}}")
 _DECLARATION = re.compile(rf"(\*?)\s*({_NAME})\s*(?:\(\s*((?:{_NAME}\s*[!?]?\s*(?:,\s*|(?=\))))*)\))?")
-_BINDER = re.compile(
-    rf"{STRING}|(?<![\w-])(?i:(EXISTS?|FORALL))\s+(\??{IDENTIFIER}(?:\s*,\s*\??{IDENTIFIER})*)(?:\s*:|(?=\s*(\()))?"
-)
-_PROBABILITY = re.compile(r"([PR]|SE)\s*(\(.*\))\s*=\s*([-+\d.eE]+)", re.DOTALL)
-
-
-def _signed(token: str) -> str:
-    """Until the file's dialect and constants are known, a term starts with a sign.
-
-    That is "=" for a constant, "?" for pracmln's variables, and "~" for a name in lower case, which is a variable to
-    Alchemy and a constant to pracmln. A variable's plus stays before its sign.
-    """
-    if token[0] == "+":
-        return token if token[1] == "?" else f"+~{token[1:]}"
-    if token[0] == "?":
-        return token
-    return ("~" if token[0].islower() else "=") + unquoted(token)
-
-
-class _Formulas(Leftwards):
-    leftwards = (Implies, Iff)
-
-    def terms(self, parts: list[Token]) -> tuple[str, ...]:
-        return tuple(map(_signed, parts[::2]))
-
-    def comparison(self, parts: list[Token]) -> Formula:
-        test = Equal(_signed(parts[0]), _signed(parts[2]))
-        return Not(test) if parts[1] in ("!=", "≠") else test
-
-
-_MLN = Dialect(
-    "start: formula -> same\n",
-    operators={"^": And, ",": And, "∧": And, "v": Or, "∨": Or, "=>": Implies, "<=>": Iff},
-    identifier=rf"\+?\??{WORD}",
-    builder=_Formulas,
-    starts=("start", "conditional"),
-    counting=False,
-)
-
-
-class _StandardFormulas(_Formulas):
-    """pracmln's StandardGrammar binds v tighter than ^."""
-
-    def formula(self, parts: list[list[Any]]) -> Any:
-        (chain,) = parts
-        if set(chain[1::2]) != {"^", "v"}:
-            return super().formula(parts)
-        cuts = [at for at in range(1, len(chain), 2) if chain[at] == "^"]
-        runs = [chain[start + 1 : end] for start, end in itertools.pairwise([-1, *cuts, len(chain)])]
-        return And(*(self.formula([run]) for run in runs))
-
-
-_STANDARD = replace(_MLN, builder=_StandardFormulas)
-
-
-def _statements(text: str) -> Iterator[tuple[int, str]]:
-    """Each statement with its offset. It goes on past a line end inside brackets, or beside a connective."""
-    start = None
-    lines = list(re.finditer(r"\S(?:[^\n]*\S)?", text))
-    for line, following in itertools.zip_longest(lines, lines[1:]):
-        if start is None:
-            start, depth = line.start(), 0
-        bare = re.sub(STRING, "", line[0])
-        depth += bare.count("(") + bare.count("{") - bare.count(")") - bare.count("}")
-        joined = following and (re.search(r"(?:\^|[\s)]v|=>|=)$", bare) or re.match(r"\^|v\s|<?=>", following[0]))
-        if not (following and (depth > 0 or joined)):
-            yield start, text[start : line.end()]
-            start = None
 
 
 def _words(members: str) -> list[str]:
@@ -138,35 +61,9 @@ def _member(word: str) -> str | Range:
     return Range.between(*word.split("..", 1)) if ".." in word and word[0] != '"' else unquoted(word)
 
 
-def _respelled(match: re.Match[str], short: bool) -> str:
-    """A quantifier as the shared grammar spells it, in as many characters."""
-    word, variables, parenthesis = match.groups()
-    if not word:
-        return match[0]
-    sign, names = "∀" if word[0] in "fF" else "∃", re.findall(IDENTIFIER, variables)
-    # pracmln's ends with its parentheses, as one without a colon does.
-    if parenthesis and (short or variables[0] == "?"):
-        return "".join(sign + name for name in names).ljust(len(match[0]))
-    return f"{sign}{','.join(names)}:".ljust(len(match[0]))
-
-
-def _as_conditional(statement: str) -> str:
-    """ProbCog's ``P(f)=0.15`` as `` (f)[0.15]``, with the formula in its place. Any other statement as it is."""
-    match = _PROBABILITY.fullmatch(statement)
-    if not match:
-        return statement
-    if match[1] != "P":
-        raise InputError(f"{match[1]}(…) is soft evidence, which is not read; P(…) holds before any evidence", offset=0)
-    return f"{' ' * match.start(2)}{match[2]}[{match[3]}]"
-
-
-def _formulas(parsed: Formula | Conditional) -> tuple[Formula, ...]:
-    return parsed.formulas if isinstance(parsed, Conditional) else (parsed,)
-
-
 class _Reader:
-    def __init__(self, source: Source) -> None:
-        self.source = source
+    def __init__(self, source: Source, named: Owner | None = None) -> None:
+        self.source, self.named = source, named
         self.line_ends = [end.start() for end in re.finditer("\n", source.text)]
         self.members: dict[str, dict[str | Range, None]] = {}
         self.ranged = functools.cache(self._ranged)
@@ -204,27 +101,22 @@ class _Reader:
             raise InputError(f"the directive {directive[1]} is not read").locate(
                 text, directive.start(1), self.source.file
             )
-        formulas = [
-            (at, s) for at, s in _statements(without_comments(text)) if not self.placed(at, self.declare, at, s)
-        ]
+        formulas = [(at, s) for at, s in statements(without_comments(text)) if not self.placed(at, self.declare, at, s)]
         if not self.declarations:
             raise InputError("the file declares no predicate, such as Smokes(person)").locate(text, 0, self.source.file)
-        for at, statement in formulas:
-            self.parsed += [(at, weight, found) for weight, found in self.placed(at, self.parse, statement)]
-        lower = "=" if self.is_pracmlns() else "?"
-        if lower == "?" and not self.is_alchemys([statement for _, statement in formulas]):
-            # Version 0.1.0 left out the parentheses of (a ^ b) v c, and only its layout tells its files apart.
-            dialect = _MLN if has_first_layout(self.source.text) else _STANDARD
-            for at, statement in formulas:
-                self.placed(at, self.require_one_meaning, statement, dialect)
+        self.parse_all(formulas, standard=False)
+        owner = self.owner(formulas)
+        if owner is Owner.STANDARD:
+            self.parse_all(formulas, standard=True)
         for at, _, parsed in self.parsed:
-            if lower == "=":
-                self.placed(at, require_own_variables, And(*_formulas(parsed)), "?")
-            self.placed(at, self.collect, parsed, lower)
+            if owner is not Owner.ALCHEMY:
+                sign = "?" if owner is Owner.PRACMLN else "~"
+                self.placed(at, require_own_variables, And(*formulas_of(parsed)), sign)
+            self.placed(at, self.collect, parsed, owner)
         signature = self.placed(0, self.signature)
         meanings, built = Meanings(self.abbreviations, signature), []
         for at, weight, parsed in self.parsed:
-            item = self.placed(at, self.build, at, weight, parsed, _Names(signature, lower, self.aliases))
+            item = self.placed(at, self.build, at, weight, parsed, Terms(signature, owner, self.aliases))
             built.append(self.placed(at, meanings.resolved, item))
         predicates = [predicate for name, predicate in signature.predicates.items() if name not in self.abbreviations]
         return MarkovLogicFile(
@@ -264,44 +156,14 @@ class _Reader:
             self.abbreviations.add(name)
         return True
 
-    def parse(
-        self, statement: str, dialect: Dialect = _MLN, short: bool = False
-    ) -> list[tuple[float | None, Formula | Conditional]]:
-        """The weight and the formula, or a conditional. A ``*`` before an atom gives one formula for each sign.
-
-        With `short`, every ``EXIST`` ends at its parenthesis.
-        """
-        statement = _as_conditional(statement)
-        weight, length = leading_weight(statement)
-        if statement.endswith("."):
-            if weight is not None:
-                raise InputError(
-                    "a formula has a weight or a final full stop, which makes it hard, but not both", offset=0
-                )
-            weight, statement = math.inf, statement[:-1]
-        text = " " * length + _BINDER.sub(lambda match: _respelled(match, short), statement[length:])
-        text = text.replace("=/=", " !=")
-        start = "conditional" if weight is None and re.search(r"\]\s*(?:<[^<>]*>)?$", text) else "start"
-        pieces = re.split(r'\*(?=(?:[^"]*"[^"]*")*[^"]*$)', text, maxsplit=10)
-        found = []
-        for signs in itertools.product(" !", repeat=len(pieces) - 1):
-            variant = "".join(map(operator.add, pieces, (*signs, "")))
-            try:
-                parsed = dialect.parse(variant, start=start)
-            except InputError as error:
-                before = sum(len(line) + 1 for line in variant.split("\n")[: (error.line or 1) - 1])
-                raise InputError(error.cause.replace("';'", "v"), offset=before + (error.column or 1) - 1) from None
-            if not isinstance(parsed, Formula | Conditional):
-                raise InputError(
-                    "a conditional needs a probability, and no weight: (Cancer(x) | Smokes(x))[0.2]", offset=0
-                )
-            found.append((weight, parsed))
-        return found
+    def parse_all(self, formulas: list[tuple[int, str]], *, standard: bool) -> None:
+        read = functools.partial(parse, short=standard, tight=standard)
+        self.parsed = [(at, weight, found) for at, text in formulas for weight, found in self.placed(at, read, text)]
 
     def places(self, parsed: Formula | Conditional) -> list[tuple[str, str]]:
         """Each term that stands in an atom, with the sort of its place."""
         found: list[tuple[str, str]] = []
-        for atom in (leaf for formula in _formulas(parsed) for leaf in leaves(formula)):
+        for atom in (leaf for formula in formulas_of(parsed) for leaf in leaves(formula)):
             sorts = self.declarations.get(self.aliases.get(atom.name, atom.name))
             if sorts is None:
                 hint = suggestion(atom.name, self.declarations)
@@ -311,13 +173,26 @@ class _Reader:
             found += zip(atom.args, sorts, strict=True)
         return found
 
-    def is_pracmlns(self) -> bool:
-        """Whether a name in lower case is a constant: the file has a ``?x``, or declares all such names."""
-        places: list[tuple[int, str, str]] = []
-        for at, _, parsed in self.parsed:
-            places += [(at, term, sort) for term, sort in self.placed(at, self.places, parsed)]
-        if any(term.startswith(("?", "+?")) for _, term, _ in places):
-            return True
+    def owner(self, formulas: list[tuple[int, str]]) -> Owner:
+        """The file's dialect. One that neither the user nor the file names is Alchemy's, if that changes nothing."""
+        places = [
+            (at, term, sort) for at, _, found in self.parsed for term, sort in self.placed(at, self.places, found)
+        ]
+        marked = [at for at, term, _ in places if term.startswith(("?", "+?"))]
+        if self.named is Owner.ALCHEMY:
+            if marked:
+                self.placed(marked[0], _refuse_marked_variable)
+            return Owner.ALCHEMY
+        if marked or self.declares_lower_case(places):
+            return Owner.PRACMLN
+        if self.named:
+            return Owner.STANDARD
+        if not self.is_alchemys([statement for _, statement in formulas]):
+            self.require_one_meaning(formulas)
+        return Owner.ALCHEMY
+
+    def declares_lower_case(self, places: list[tuple[int, str, str]]) -> bool:
+        """Whether every term in lower case is declared as a constant, as only pracmln allows."""
         lower = [(at, term[1:], sort) for at, term, sort in places if term[0] == "~"]
         declared = [(at, name) for at, name, sort in lower if (sort, name) in self.unquoted]
         if 0 < len(declared) < len(lower):
@@ -331,23 +206,26 @@ class _Reader:
             return True
         return any(map(pracmln_rejects, formulas))
 
-    def require_one_meaning(self, statement: str, dialect: Dialect) -> None:
-        if not ("+" in statement or "EXIST" in statement or ("^" in statement and re.search(r"\bv\b", statement))):
-            return
-        readings = self.parse(statement), self.parse(statement, dialect, short=True)
-        for (_, ours), (_, theirs) in zip(*readings, strict=True):
-            if cause := disagreement(_formulas(ours)[0], _formulas(theirs)[0]):
-                raise InputError(
-                    f"this file may be for Alchemy or for pracmln's StandardGrammar, which differ here. {cause}",
-                    offset=0,
+    def require_one_meaning(self, formulas: list[tuple[int, str]]) -> None:
+        """Version 0.1.0 left out the parentheses of (a ^ b) v c, and only its layout tells its files apart."""
+        stored = has_first_layout(self.source.text)
+        for at, statement in formulas:
+            try:
+                self.placed(at, require_one_meaning, statement)
+            except InputError as error:
+                if not stored:
+                    raise
+                self.placed(at, functools.partial(require_one_meaning, grouping=False), statement)
+                warnings.warn(
+                    f"{error.file}, line {error.line}: the file is laid out as version 0.1.0 wrote it, so it is "
+                    "read as Alchemy reads it. If it is meant for pracmln's StandardGrammar, say --format pracmln",
+                    stacklevel=2,
                 )
-            if dialect is _STANDARD:
-                require_own_variables(_formulas(theirs)[0], "~")
 
-    def collect(self, parsed: Formula | Conditional, lower: str) -> None:
+    def collect(self, parsed: Formula | Conditional, owner: Owner) -> None:
         """Add the constants of a formula to their sorts."""
         for term, sort in self.places(parsed):
-            if _settled(term, lower)[0] == "=" and term[1:] not in self.ranged(sort):
+            if settled(term, owner)[0] == "=" and term[1:] not in self.ranged(sort):
                 self.members[sort][term[1:]] = None
 
     def _ranged(self, sort: str) -> Sort | tuple[()]:
@@ -364,11 +242,9 @@ class _Reader:
         sorts = [Sort(name, members or [f"_{name}1"]) for name, members in self.members.items() if name not in values]
         return Signature([*sorts, *predicates])
 
-    def build(
-        self, at: int, weight: float | None, parsed: Formula | Conditional, names: _Names
-    ) -> Weight | Conditional:
+    def build(self, at: int, weight: float | None, parsed: Formula | Conditional, names: Terms) -> Weight | Conditional:
         line = bisect.bisect(self.line_ends, at) + 1
-        for formula in _formulas(parsed):
+        for formula in formulas_of(parsed):
             require_first_order(formula, "a .mln file cannot say", f"line {line}")
         if isinstance(parsed, Conditional):
             consequent, antecedent, constraint = map(names.formula, parsed.formulas)
@@ -386,56 +262,18 @@ def _refuse_both_readings(name: str) -> None:
     )
 
 
-def _settled(term: str, lower: str) -> str:
-    """A term with the sign "=" for a constant or "?" for a variable. A name in lower case takes the sign `lower`."""
-    if term.startswith("+?"):
-        return f"?+{term[2:]}"  # pracmln keeps +?x and ?x apart, while to Alchemy +x and x are one
-    if term.startswith("+~"):
-        return f"?{term[2:]}"
-    return lower + term[1:] if term[0] == "~" else term
-
-
-class _Names:
-    """Terms as the `.kb` language has them: variables start upper-case, and are no constants."""
-
-    def __init__(self, signature: Signature, lower: str, aliases: Mapping[str, str]) -> None:
-        self.signature, self.lower, self.aliases = signature, lower, aliases
-        self.variables: dict[str, str] = {}
-
-    def term(self, term: str) -> str:
-        signed = _settled(term, self.lower)
-        if signed[0] == "=":
-            return signed[1:]
-        if signed not in self.variables:
-            name, taken = signed[1:].upper(), self.variables.values()
-            usable = len(name) < 3 and name[0].isupper() and name.isidentifier()
-            free = name not in taken and name not in self.signature.predicates and not self.signature.is_constant(name)
-            self.variables[signed] = name if usable and free else next(unused_variables(self.signature, taken))
-        return self.variables[signed]
-
-    def atom(self, atom: Atom) -> Atom:
-        name, args = self.aliases.get(atom.name, atom.name), tuple(map(self.term, atom.args))
-        if self.signature.predicates[name].values is None:
-            return Atom(name, args, atom.value)
-        if _settled(atom.args[-1], self.lower)[0] != "=":
-            raise InputError(f"the value of the many-valued '{atom.name}' must be a constant", subject=atom.name)
-        return Atom(name, args[:-1], args[-1])
-
-    def formula(self, formula: Formula) -> Formula:
-        if isinstance(formula, Atom):
-            return self.atom(formula)
-        if isinstance(formula, Equal):
-            return Equal(self.term(formula.left), self.term(formula.right))
-        if isinstance(formula, Forall | Exists):
-            if "?" + formula.variable not in {_settled(term, self.lower) for term in terms(formula)}:
-                start = "lower-case" if self.lower == "?" else "with ?, in a file that has such variables"
-                raise InputError(
-                    f"the variable '{formula.variable}' stands in no atom; variables start {start}",
-                    subject=formula.variable,
-                )
-            return type(formula)(self.term("?" + formula.variable), self.formula(formula.operands[0]))
-        return formula.over(list(map(self.formula, formula.operands))) if isinstance(formula, Compound) else formula
+def _refuse_marked_variable() -> None:
+    raise InputError("a variable with ? is pracmln's, so this is no file for Alchemy", subject="?")
 
 
 def read(source: Source) -> MarkovLogic:
     return source.pick({"": _Reader(source).network()})
+
+
+def read_alchemys(source: Source) -> MarkovLogic:
+    return source.pick({"": _Reader(source, Owner.ALCHEMY).network()})
+
+
+def read_pracmlns(source: Source) -> MarkovLogic:
+    """In either of pracmln's grammars."""
+    return source.pick({"": _Reader(source, Owner.PRACMLN).network()})

@@ -11,6 +11,7 @@ import re
 from maxent_cvx import limits
 from maxent_cvx.errors import InputError
 from maxent_cvx.formats.db import STRING
+from maxent_cvx.formats.mln_statements import formulas_of, parse
 from maxent_cvx.logic.evaluation import span
 from maxent_cvx.logic.formulas import (
     FALSE,
@@ -57,7 +58,23 @@ def has_first_layout(text: str) -> bool:
     return bool(_FIRST_LAYOUT.fullmatch(bare)) and not _LOOSE_SPACING.search(bare.partition("\n\n")[2])
 
 
-def disagreement(alchemys: Formula, pracmlns: Formula) -> str | None:
+def require_one_meaning(statement: str, *, grouping: bool = True) -> None:
+    """Without `grouping`, the programs may differ on whether ``^`` or ``v`` binds tighter."""
+    if not ("+" in statement or "EXIST" in statement or ("^" in statement and re.search(r"\bv\b", statement))):
+        return
+    readings = parse(statement), parse(statement, short=True, tight=grouping)
+    for (_, alchemys), (_, pracmlns) in zip(*readings, strict=True):
+        if cause := _disagreement(formulas_of(alchemys)[0], formulas_of(pracmlns)[0]):
+            raise InputError(
+                "this file may be for Alchemy or for pracmln's StandardGrammar, which differ here. "
+                f"{cause}. Or say whose it is, with --format alchemy or --format pracmln",
+                offset=0,
+            )
+        if grouping:
+            require_own_variables(formulas_of(pracmlns)[0], "~")
+
+
+def _disagreement(alchemys: Formula, pracmlns: Formula) -> str | None:
     """The cause and the cure, unless the two readings of a formula are shown to mean the same."""
     present = dict.fromkeys(terms(alchemys))
     for name in (term[1:] for term in present if term[0] == "~" and f"+{term}" in present):

@@ -75,9 +75,33 @@ def test_a_formula_with_two_meanings_is_refused(written, cause, write):
 
 def test_the_first_releases_files_keep_alchemys_grouping(write):
     text = "t = {A}\np(t)\nq(t)\nr(t)\n\np(x) ^ q(x) v r(x).\n"
-    assert mx.load(write("m.mln", text)).query("r(A)") == approx(4 / 5)
+    with pytest.warns(UserWarning, match=r"line 6.*--format pracmln"):
+        assert mx.load(write("m.mln", text)).query("r(A)") == approx(4 / 5)
     with pytest.raises(mx.InputError, match="StandardGrammar"):
         mx.load(write("m.mln", "// by hand\n" + text))
+    with pytest.raises(mx.InputError, match=r"line 7.*StandardGrammar"), pytest.warns(UserWarning, match="line 6"):
+        mx.load(write("m.mln", text + "EXIST y (p(y)) => r(x).\n"))
+
+
+@pytest.mark.parametrize(
+    ("written", "alchemys", "pracmlns"),
+    [
+        ("p(x) ^ q(x) v r(x).", 4 / 5, 2 / 3),
+        ("EXIST y (p(y)) => r(x).", 7 / 13, 5 / 7),
+        ("1 r(+x) ^ r(x)", 1 / (1 + 1 / math.e), (math.e + math.e**4) / (1 + 2 * math.e + math.e**4)),
+    ],
+)
+def test_a_named_dialect_settles_the_meaning(written, alchemys, pracmlns, write, run):
+    write("m.mln", f"t = {{A, B}}\np(t)\nq(t)\nr(t)\n{written}")
+    assert run("query", "m.mln", "r(A)", "--format", "alchemy")["values"] == approx([alchemys])
+    assert run("query", "m.mln", "r(A)", "--format", "pracmln")["values"] == approx([pracmlns])
+
+
+def test_pracmlns_variables_are_not_alchemys(write):
+    path = write("m.mln", PEOPLE + "1 sings(?x)")
+    assert mx.load(path, format="pracmln").log_z == approx(mx.load(path).log_z)
+    with pytest.raises(mx.InputError, match=r"line 4.*no file for Alchemy"):
+        mx.load(path, format="alchemy")
 
 
 def test_constants_with_apostrophes_and_dots(write):

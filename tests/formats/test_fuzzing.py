@@ -30,6 +30,8 @@ SAMPLES = {
     "evid": "1\n2 0 1 3 2\n",
     "csv": "a,b\nx,1\ny,2\n",
 }
+SAMPLES["alchemy"] = SAMPLES["mln"]
+SAMPLES["pracmln"] = "t = {A, B}\nP(t)\nR(t, t!)\n1.5 P(x) ^ P(+y) v EXIST z (R(x, z)) => P(A)"
 PIECES = [
     *'()[]{}<>|,;!=.:?#/*"\\-+^%\n\t 019aXé∀¬\0',
     "..",
