@@ -59,6 +59,7 @@ INDEPENDENT_TIE = 1e-9  # a smaller pivot marks a tie that the others imply
 BOUND_ERROR = 1e-8  # by which a bound from floats may miss the true one
 HIGHS_FEASIBILITY = 1e-10
 HIGHS_SMALLEST_ENTRY = 1e-12
+INTERIOR_ACCURACY = 1e-14  # of the interior-point method, in its gap and its equations
 NO_GAIN = 1e-13  # a relative improvement of an objective that is mere rounding
 OPTIMALITY_GAP = 1e-12  # at which generating worlds stops
 ROWS_MET = 1e-11  # the total by which generated worlds may miss the rows

@@ -54,6 +54,27 @@ def test_a_long_chain_has_its_closed_form():
     assert mx.bounds(kb, "a200") == pytest.approx((lowest, 1 - 0.001 * lowest / 0.999), abs=1e-8)
 
 
+@pytest.mark.parametrize("stay", ["0.9999", "0.9999, 0.99995"])
+def test_the_interior_point_method_alone_bounds_a_long_chain(stay, monkeypatch):
+    """The ends differ at most as often as all links together do, and the links can undo each other."""
+    monkeypatch.delattr("maxent_cvx.solvers.linear.ratios.FlowPolytope")
+    monkeypatch.delattr("maxent_cvx.solvers.linear.ratios.float_polytope")
+    links = "".join(f"(a{n + 1} | a{n})[{stay}] (!a{n + 1} | !a{n})[{stay}]" for n in range(600))
+    assert mx.bounds(mx.parse("(a0)[0.5]" + links), "a600 <=> a0") == pytest.approx((1 - 600 * 0.0001, 1), abs=1e-8)
+
+
+def test_the_interior_point_method_gives_the_bounds_over_all_worlds(monkeypatch):
+    monkeypatch.setattr("maxent_cvx.solvers.linear.choice._FEW_ROWS", 0)
+    monkeypatch.setattr("maxent_cvx.solvers.linear.ratios._LONG", 0)
+    compared = 0
+    for kb, semantics, formulation in small_bases(range(12, 24)):
+        if (textbook := Textbook(kb, semantics)).consistent:
+            for query in kb.queries[:2]:
+                assert mx.bounds(kb, query, semantics, formulation) == pytest.approx(textbook.bounds(query), abs=1e-7)
+                compared += 1
+    assert compared > 30
+
+
 def test_a_rare_premise_among_many_rules():
     kb = mx.parse("(r)[1e-12] (s | r)[0.3] (a0 | s)[0.5]" + chain(150, 0.6))
     assert mx.bounds(kb, "s | r") == pytest.approx((0.3, 0.3), abs=1e-8)

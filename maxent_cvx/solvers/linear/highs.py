@@ -1,4 +1,4 @@
-"""Linear programs over all distributions, in floats, by HiGHS. Callers check the answers with `ceiling`."""
+"""Linear programs in floats, by the simplex method of HiGHS."""
 
 from __future__ import annotations
 
@@ -6,18 +6,18 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.sparse import block_array, csc_array, csr_array, diags_array, eye_array, hstack
+from scipy.sparse import block_array, csc_array, diags_array, eye_array, hstack
 
 from maxent_cvx import limits
 from maxent_cvx.arrays import Floats
 from maxent_cvx.circuits.circuit import Circuit
-from maxent_cvx.circuits.passes import Flow
-from maxent_cvx.circuits.pricing import best_world, highest
+from maxent_cvx.circuits.pricing import best_world
 from maxent_cvx.errors import SolverError
 from maxent_cvx.programs.flows import conservation
-from maxent_cvx.programs.system import Row, Terms
+from maxent_cvx.programs.system import Row
 from maxent_cvx.solvers import tolerances
 from maxent_cvx.solvers.linear.columns import generate_worlds
+from maxent_cvx.solvers.linear.floats import FloatPolytope
 
 OPTIONS = {
     "output_flag": False,
@@ -29,7 +29,6 @@ OPTIONS = {
 _SMOOTHINGS = (0.8, 0.4, 0.0)  # the weight of the best duals so far in the prices, in the order of trial
 _FIRST_PENALTY, _PENALTY_GROWTH, _HIGHEST_PENALTY = 4.0, 16, 1e6  # for missing a row
 _WIDE_OPTIONS = 3000  # and twice the square of the rows
-WINDOW = 2000  # options
 _ROOM = 1e5  # how far a correction may move a variable
 
 
@@ -42,66 +41,17 @@ def _solver() -> Any:
     return highs
 
 
-def _add_columns(highs: Any, columns: Any, costs: Floats | None = None) -> None:
+def _add_columns(highs: Any, columns: Any) -> None:
     """Variables from 0 up."""
     columns = csc_array(columns)
     zeros = np.zeros(size := columns.shape[1])
-    costs = zeros if costs is None else costs
-    highs.addCols(size, costs, zeros, zeros + np.inf, columns.nnz, columns.indptr, columns.indices, columns.data)
+    highs.addCols(size, zeros, zeros, zeros + np.inf, columns.nnz, columns.indptr, columns.indices, columns.data)
 
 
-def _near_vertex(matrix: Any, costs: Floats, point: Floats) -> Any:
-    """A solution with the row sums of a point, whose variables are optimised one window at a time.
-
-    From a cold start, the simplex method takes a step for each row, and on a long circuit each step is long too.
-    """
-    import highspy
-
-    matrix, point = csc_array(matrix), point.copy()
-    for window in (slice(start, start + WINDOW) for start in range(0, len(point), WINDOW)):
-        limits.checkpoint("looking for a start of a linear program")
-        columns, highs = matrix[:, window], _solver()
-        rows, places = np.unique(columns.indices, return_inverse=True)
-        columns = csc_array((columns.data, places, columns.indptr), (len(rows), columns.shape[1]))
-        sums = columns @ point[window]
-        highs.addRows(len(sums), sums, sums, 0, [], [], [])
-        _add_columns(highs, columns, costs[window])
-        highs.run()
-        if highs.getModelStatus() == highspy.HighsModelStatus.kOptimal:
-            point[window] = highs.getSolution().col_value
-    solution = highspy.HighsSolution()
-    solution.col_value = point
-    return solution
-
-
-class FloatPolytope:
-    """Like `ExactPolytope`. After `maximise`, `duals` has a multiplier for each row."""
-
+class _HighsPolytope(FloatPolytope):
     def __init__(self, circuit: Circuit, rows: Sequence[Row], extras: int) -> None:
-        self.circuit, self._counts = circuit, circuit.counts.shape[1]
-        entries = [(float(c), at, count) for at, row in enumerate(rows) for count, c in row.terms.items()]
-        data, *places = np.array(entries).reshape(-1, 3).T
-        self.matrix = csr_array((data, np.array(places, int)), (len(rows), self._counts + extras))
-        self.signed = np.array([row.bound is not None for row in rows], bool)
-        self.duals = np.zeros(len(rows))
+        super().__init__(circuit, rows, extras)
         self._highs = _solver()
-
-    def maximise(self, objective: Terms) -> Floats:
-        """The expected counts of a true distribution, which may miss the rows a little, and the extras."""
-        self._costs = np.zeros(self.matrix.shape[1])
-        self._costs[list(objective)] = list(objective.values())
-        return self._optimum()
-
-    def _optimum(self) -> Floats:
-        raise NotImplementedError
-
-    @property
-    def ceiling(self) -> float:
-        """What the duals prove about the last maximum. Their error in the extras is not counted."""
-        return highest(self.circuit, self._gains(self.duals))
-
-    def _gains(self, duals: Floats) -> Floats:
-        return (self._costs + duals @ self.matrix)[: self._counts]  # type: ignore[no-any-return]
 
     def _add_rows(self, inflows: Floats) -> None:
         lower = np.concatenate([np.zeros(len(self.signed)), inflows])
@@ -121,45 +71,28 @@ class FloatPolytope:
             raise SolverError(f"HiGHS stopped with the status '{status}'", "inaccurate")
         return self._highs.getSolution()
 
-    def _signed(self, duals: Any) -> Floats:
-        found = np.array(duals[: len(self.signed)])
-        return np.where(self.signed, np.maximum(found, 0), found)
 
+class FlowPolytope(_HighsPolytope):
+    """A variable for each option. With `units`, the flows are measured in these, which helps with rare events."""
 
-class FlowPolytope(FloatPolytope):
-    """A variable for each option. With `units`, the flows are measured in these, which helps with rare events.
-
-    `start` has the flows of a model, from which the first solve starts.
-    """
-
-    def __init__(
-        self,
-        circuit: Circuit,
-        rows: Sequence[Row],
-        extras: int = 0,
-        units: Floats | None = None,
-        start: Floats | None = None,
-    ) -> None:
+    def __init__(self, circuit: Circuit, rows: Sequence[Row], extras: int = 0, units: Floats | None = None) -> None:
         super().__init__(circuit, rows, extras)
         flows, inflows = conservation(circuit)
-        stated = self.matrix[:, : self._counts] @ circuit.counts_transposed
+        stated = self.matrix[:, : self._counts] @ circuit.counts.T
         self._units = np.concatenate([np.ones(circuit.option_count) if units is None else units, np.ones(extras)])
         matrix = block_array([[stated, self.matrix[:, self._counts :]], [flows, None]]) @ diags_array(self._units)
         self._scales = np.ones(matrix.shape[0])
         if units is not None:
             self._scales /= np.maximum(abs(matrix).max(axis=1).toarray(), tolerances.SMALLEST)
         self._add_rows(inflows * self._scales[len(rows) :])
-        _add_columns(self._highs, scaled := diags_array(self._scales) @ matrix)
-        self._scaled, self._start = scaled, None if start is None else start / self._units
+        self._scaled = diags_array(self._scales) @ matrix
+        _add_columns(self._highs, self._scaled)
 
     def _optimum(self) -> Floats:
         circuit, own, extras = self.circuit, *np.split(self._costs, [self._counts])
         costs = np.concatenate([circuit.counts @ own, extras]) * self._units
         largest = np.max(np.abs(costs)) or 1.0
         self._set_costs(costs / largest)
-        if self._start is not None:
-            self._highs.setSolution(_near_vertex(self._scaled, -costs / largest, self._start))
-            self._start = None
         solution = self._run()
         self.duals = self._signed(largest * self._scales * solution.row_dual)
         self._values = np.maximum(solution.col_value, 0)
@@ -182,15 +115,11 @@ class FlowPolytope(FloatPolytope):
         self._highs.changeColsBounds(len(room), np.arange(len(room)), -np.minimum(room, _ROOM), room + np.inf)
 
     def _expected(self) -> Floats:
-        """The flows' shares are a distribution, even where the flows are not quite conserved."""
-        circuit = self.circuit
-        flows, extras = np.split(self._values * self._units, [circuit.option_count])
-        flows += tolerances.SMALLEST
-        shares = flows / np.add.reduceat(flows, circuit.starts[:-1])[circuit.owner]
-        return np.concatenate([Flow(circuit, np.log(shares)).expected, extras])
+        flows, extras = np.split(self._values * self._units, [self.circuit.option_count])
+        return np.concatenate([self._expected_of(flows), extras])
 
 
-class WorldPolytope(FloatPolytope):
+class WorldPolytope(_HighsPolytope):
     """A variable for each of a few worlds, which max passes add as they are needed (Dantzig and Wolfe)."""
 
     def __init__(self, circuit: Circuit, rows: Sequence[Row], extras: int = 0) -> None:

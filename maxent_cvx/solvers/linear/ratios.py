@@ -1,4 +1,4 @@
-"""The highest value of E[V] / E[V + F] over all models, by Dinkelbach's sequence of linear programs.
+"""The highest value of E[V] / E[V + F] over all models, by linear programs: mostly Dinkelbach's sequence of them.
 
 Floats find it fast, but cannot see a model in which the premise is very rare. So their answer stands only if a true
 distribution attains it and the duals prove that none does better. Otherwise it is found in exact arithmetic.
@@ -15,14 +15,18 @@ import numpy as np
 from maxent_cvx.arrays import Bools, Floats
 from maxent_cvx.circuits.passes import Flow
 from maxent_cvx.circuits.pricing import highest
+from maxent_cvx.errors import SolverError
 from maxent_cvx.logic.conditionals import Count
 from maxent_cvx.programs.system import System
 from maxent_cvx.solvers import tolerances
 from maxent_cvx.solvers.linear.choice import proved
-from maxent_cvx.solvers.linear.highs import WINDOW, FloatPolytope, FlowPolytope, float_polytope, is_wide
+from maxent_cvx.solvers.linear.floats import FloatPolytope
+from maxent_cvx.solvers.linear.highs import FlowPolytope, float_polytope, is_wide
+from maxent_cvx.solvers.linear.interior import InteriorPolytope
 from maxent_cvx.solvers.linear.simplex import MOST_EXACT_ROWS, ExactPolytope
 
 _MOST_ROUNDS = 50
+_LONG = 2000  # options: with more, the interior-point method is the faster
 _MAGNIFICATIONS = (1e6, 1e12)  # of a point's errors, to correct it by another solve
 _FEW_BINDING = 10  # so few rows are solved exactly sooner than floats bound the premise
 _UNIT_ABOVE_FLOW = 1e3  # rescaled, an option's unit is so many times its flow in the maximum-entropy model
@@ -55,8 +59,8 @@ class Ratios:
             if self._total(verifying) > _FINEST_SCALE:
                 return
             thin = not is_wide(self.circuit, len(self.system.rows))
-            if thin and not len(self.hidden) and self.circuit.option_count > WINDOW:
-                yield lambda: self._in_floats(self._warm, verifying, falsifying)
+            if thin and not len(self.hidden) and self.circuit.option_count > _LONG:
+                yield lambda: self._in_floats(self._interior, verifying, falsifying)
             if not len(self.hidden) or len(self.system.rows) > MOST_EXACT_ROWS:
                 yield lambda: self._in_floats(self._floats, verifying, falsifying)
             if thin and not len(self.hidden):
@@ -78,8 +82,8 @@ class Ratios:
         return float_polytope(self.circuit, self.system.rows)
 
     @cached_property
-    def _warm(self) -> FloatPolytope:
-        return FlowPolytope(self.circuit, self.system.rows, start=self.flow.flows)
+    def _interior(self) -> FloatPolytope:
+        return InteriorPolytope(self.circuit, self.system.rows)
 
     @cached_property
     def _rescaled(self) -> FloatPolytope:
@@ -116,6 +120,12 @@ class Ratios:
         """The highest ratio that floats find a model for. The polytope is left with the duals of the try to beat it."""
         both, point = [verifying, falsifying], self.flow.expected
         total = self._total(verifying)
+        if isinstance(polytope, InteriorPolytope):
+            point = polytope.best_ratio(verifying, falsifying)
+            if not self._is_model(point, point[both].sum() / total):
+                raise SolverError("the interior point is no model", "inaccurate")
+            ratio = float(point[verifying] / point[both].sum())
+            return 1.0 if ratio > 1 - tolerances.BOUND_ERROR else ratio  # it never quite reaches the end
         for _ in range(_MOST_ROUNDS):
             ratio = float(point[verifying] / point[both].sum())
             if ratio > 1 - tolerances.NO_GAIN:
