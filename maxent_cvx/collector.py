@@ -6,6 +6,8 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_MANY_OBJECTS = 20_000
+
 
 @contextmanager
 def paused() -> Iterator[None]:
@@ -16,4 +18,6 @@ def paused() -> Iterator[None]:
         yield
     finally:
         if running:
+            if gc.get_count()[0] > _MANY_OBJECTS:
+                gc.collect(1)  # one walk makes them old, where the collector's own way takes two
             gc.enable()

@@ -23,6 +23,7 @@ from maxent_cvx.logic.worlds import Worlds
 # With few options a choice and many values, strided slices beat `reduceat`.
 _NARROW = 4
 _FEW_VALUES = 256
+_MANY_ROWS, _SHORT_ROW = 10_000, 5  # of a sparse matrix, and the entries of one
 
 
 @dataclass(frozen=True)
@@ -146,8 +147,14 @@ class Engine:
         return self.log_size + self.log_prior
 
     @cached_property
+    def scoring(self) -> Any:
+        """`counts` in the form that multiplies fastest. Short rows of changing lengths defeat branch prediction."""
+        short = self.option_count > max(_MANY_ROWS, self.counts.nnz / _SHORT_ROW)
+        return self.counts.tocoo(copy=False) if short else self.counts
+
+    @cached_property
     def counts_transposed(self) -> Any:
-        return self.counts.T
+        return self.scoring.T
 
     @cached_property
     def occurring(self) -> Any:

@@ -129,7 +129,7 @@ class Weighing(ABC):
 
     def covariance(self, weights: Numbers) -> Numbers:
         """The covariance of each count with a weighted sum of counts."""
-        return self.covariance_with(product(self.engine.counts, weights))
+        return self.covariance_with(product(self.engine.scoring, weights))
 
 
 class Flow(Weighing):
@@ -186,10 +186,11 @@ class Flow(Weighing):
         circuit = self.circuit
         if self._triangular:
             means = self._triangular.solve(self._averaging @ scores, "T")
-            totals = scores + circuit.children @ means
+            totals = circuit.children @ means
+            totals += scores
         else:
             totals, means = upward(circuit, scores, lambda layer, own: self._average(layer, own))
-        totals -= means[circuit.owner]
+        totals -= means.take(circuit.owner, axis=0)
         return totals  # type: ignore[no-any-return]
 
     def _average(self, layer: Layer, values: Numbers) -> Any:
@@ -205,7 +206,9 @@ class Flow(Weighing):
         """Send what springs up at each option down through its children. `sources` is overwritten."""
         circuit, shares = self.circuit, along(self.shares, sources)
         if self._triangular:
-            sources += shares * self._triangular.solve(circuit.children.T @ sources)[circuit.owner]
+            inflows = self._triangular.solve(circuit.children.T @ sources).take(circuit.owner, axis=0)
+            inflows *= shares
+            sources += inflows
         else:
             for layer, inflows in downward(circuit, sources):
                 inflows *= shares[layer.options]

@@ -8,7 +8,8 @@ from __future__ import annotations
 import functools
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from operator import attrgetter
 
 import numpy as np
@@ -17,53 +18,67 @@ from maxent_cvx.arrays import Ints
 from maxent_cvx.compilers.assignments import FEW_ROWS, row_keys
 from maxent_cvx.compilers.buckets import Block, Bucket, Entries
 from maxent_cvx.compilers.factors import Space
+from maxent_cvx.compilers.scopes import Scopes
+from maxent_cvx.logic.formulas import MOST_SIGNS
 from maxent_cvx.logic.worlds import grid
 
-_MOST_VARIABLES = 30  # each is a bit of a whole number
 _CELLS = 2**20  # tables × rows × conjunctions at once
-
-_Conjunction = tuple[int, int, int]
-"""The position of a count, the bits of its atoms, and the bits of those that must be true."""
-
-_NEVER: _Conjunction = (0, 0, 1)
+_NEVER = (0, 0, 1)  # a conjunction that needs an atom which it does not have
 
 
 def plain_increments(buckets: Iterable[Bucket], space: Space) -> dict[Bucket, Entries]:
     """The increments of those buckets whose tables are plain, unless a child rules out some rows."""
-    by_shape: dict[tuple[int, ...], dict[Bucket, list[_Conjunction]]] = defaultdict(dict)
+    by_shape: dict[tuple[int, ...], list[Bucket]] = defaultdict(list)
     for bucket in buckets:
-        if type(bucket) is Bucket and not bucket.hard and not bucket.listed and len(bucket.scope) <= _MOST_VARIABLES:
+        if type(bucket) is Bucket and not bucket.hard and not bucket.listed and len(bucket.scope) <= MOST_SIGNS:
             shape = space.shape(bucket.scope)
-            if math.prod(shape) <= FEW_ROWS and (conjunctions := _conjunctions(bucket)) is not None:
-                by_shape[shape][bucket] = conjunctions
-    found: dict[Bucket, Entries] = {}
-    for shape, tables in by_shape.items():
-        found.update(zip(tables, _increments(shape, list(tables.values())), strict=True))
-    return found
+            if math.prod(shape) <= FEW_ROWS and _has_only_conjunctions(bucket):
+                by_shape[shape].append(bucket)
+    if not by_shape:
+        return {}
+    plain = list(chain(*by_shape.values()))
+    numbers = np.array([len(bucket.factors) for bucket in plain])
+    conjunctions, starts, first = _conjunctions(plain, numbers), np.cumsum(numbers) - numbers, 0
+    found: list[Entries] = []
+    for shape, alike in by_shape.items():
+        tables = slice(first, first := first + len(alike))
+        found += _increments(shape, conjunctions, starts[tables], numbers[tables])
+    return dict(zip(plain, found, strict=True))
 
 
-def _conjunctions(bucket: Bucket) -> list[_Conjunction] | None:
-    bit = {variable: 1 << at for at, variable in enumerate(bucket.scope)}
-    found: list[_Conjunction] = []
-    for factor in sorted(bucket.factors, key=attrgetter("role")):
-        if factor.signs is None or factor.role < 0 or (found and found[-1][0] == factor.role):
-            return None
-        atoms = true = 0
-        for variable, sign in factor.signs.items():
-            atoms |= bit[variable]
-            true |= sign * bit[variable]
-        found.append((factor.role, atoms, true))
-    return found
+def _has_only_conjunctions(bucket: Bucket) -> bool:
+    counts = {factor.role for factor in bucket.factors if factor.signs is not None and factor.role >= 0}
+    return len(counts) == len(bucket.factors)
 
 
-def _increments(shape: tuple[int, ...], tables: Sequence[list[_Conjunction]]) -> Iterator[Entries]:
-    """One comparison of bits decides each conjunction in each row of many tables."""
+def _conjunctions(buckets: list[Bucket], numbers: Ints) -> Ints:
+    """A column for each factor: its count, the bits of its atoms, and the bits of those that must be true.
+
+    A variable's bit is its place in its bucket. The last column is padding. The buckets have so many factors.
+    """
+    factors = [factor for bucket in buckets for factor in sorted(bucket.factors, key=attrgetter("role"))]
+    scopes = Scopes([bucket.scope for bucket in buckets] + [factor.scope for factor in factors])
+    table = np.concatenate([np.arange(len(buckets)), np.repeat(np.arange(len(buckets)), numbers)])
+    places = np.arange(len(scopes.owners)) - (np.cumsum(scopes.lengths) - scopes.lengths)[scopes.owners]
+    # A variable of a table occurs first in its bucket's scope, which comes before those of all factors.
+    keys = table[scopes.owners] * len(scopes.variables) + scopes.members
+    _, firsts, same = np.unique(keys, return_index=True, return_inverse=True)
+    literals = scopes.owners >= len(buckets)
+    bits, owners = 1 << places[firsts[same[literals]]], scopes.owners[literals] - len(buckets)
+    roles, signs = (np.fromiter(map(attrgetter(name), factors), int, len(factors)) for name in ("role", "signs"))
+    true = bits * (signs[owners] >> places[literals] & 1)
+    found = roles, np.bincount(owners, bits, len(factors)), np.bincount(owners, true, len(factors))
+    return np.column_stack([found, _NEVER]).astype(np.int32)
+
+
+def _increments(shape: tuple[int, ...], conjunctions: Ints, starts: Ints, numbers: Ints) -> Iterator[Entries]:
+    """One comparison of bits decides each conjunction in each row of many tables, which each have a run of them."""
     bits = (1 << np.arange(len(shape), dtype=np.int32)) @ (grid(shape) == 1)
-    width = max(1, *map(len, tables))
-    step = max(1, _CELLS // (width * len(bits)))
-    for start in range(0, len(tables), step):
-        padded = [own + [_NEVER] * (width - len(own)) for own in tables[start : start + step]]
-        roles, atoms, true = np.array(padded, np.int32).transpose(2, 0, 1)
+    slots = np.arange(max(1, numbers.max()))
+    padded = np.where(slots < numbers[:, None], starts[:, None] + slots, -1)
+    step = max(1, _CELLS // (len(slots) * len(bits)))
+    for start in range(0, len(padded), step):
+        roles, atoms, true = conjunctions[:, padded[start : start + step]]
         holds = bits[:, None] & atoms[:, None] == true[:, None]
         lengths, counts = holds.sum(axis=2), np.broadcast_to(roles[:, None], holds.shape)[holds]
         ones, ends = np.ones(len(counts)), np.cumsum(lengths.sum(axis=1)).tolist()

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from itertools import repeat
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
 
 from maxent_cvx.compilers.buckets import Bucket
 from maxent_cvx.compilers.factors import FORBIDDEN, Factor, Space
 from maxent_cvx.compilers.ordering import elimination_order
+from maxent_cvx.compilers.scopes import Placement, Scopes, grouped
 from maxent_cvx.logic.formulas import Variable
 
 Link = tuple[Bucket, int]
@@ -27,67 +32,71 @@ def eliminate(
     factors: Sequence[Factor], links: Sequence[Link], variables: Collection[Variable], space: Space
 ) -> Bucket:
     """The top bucket of a plan that assigns `variables`. The other variables that occur are its separator."""
-    scopes = [factor.scope for factor in factors] + [child.separator for child, _ in links]
-    order = (
-        list(variables)
-        if len(variables) < 2
-        else elimination_order(scopes, variables, space, widest(factors)).variables
-    )
-    return buckets_along(order, factors, links, space)
+    scopes = Scopes([factor.scope for factor in factors] + [child.separator for child, _ in links], variables)
+    if len(variables) < 2:
+        return buckets_at(Placement(scopes, range(len(variables))), factors, links, space)
+    return buckets_at(elimination_order(scopes, space, widest(factors)).placement, factors, links, space)
 
 
-def buckets_along(order: Sequence[Variable], factors: Sequence[Factor], links: Sequence[Link], space: Space) -> Bucket:
-    """The same, for variables that are in order."""
-    hard = any(factor.role == FORBIDDEN for factor in factors)
-    position, end = {variable: at for at, variable in enumerate(order)}, len(order)
-
-    def first(scope: tuple[Variable, ...]) -> int:
-        return min(map(position.get, scope, repeat(end)), default=end)
-
-    arriving: dict[int, list[Factor]] = defaultdict(list)
-    entering: dict[int, list[Link]] = defaultdict(list)
-    hard_from: dict[int, list[Factor]] = defaultdict(list)
-    for factor in factors:
-        (hard_from if factor.role == FORBIDDEN else arriving)[first(factor.scope)].append(factor)
-    for link in links:
-        entering[first(link[0].separator)].append(link)
-    given = {child for child, _ in links}
-    for at in range(end + 1):
-        scope = dict.fromkeys(variable for factor in arriving[at] + hard_from[at] for variable in factor.scope)
-        scope.update(dict.fromkeys(variable for child, _ in entering[at] for variable in child.separator))
-        own = tuple(order[at : at + 1])
+def buckets_at(placement: Placement, factors: Sequence[Factor], links: Sequence[Link], space: Space) -> Bucket:
+    """The same, from the placement of the factors' scopes and then of the links' separators."""
+    end, variables = placement.end, placement.variables
+    hard = np.array([factor.role == FORBIDDEN for factor in factors], bool)
+    places = placement.buckets[: len(factors)]
+    arriving = grouped(list(compress(factors, ~hard)), places[~hard], end + 1)
+    hard_from = grouped(list(compress(factors, hard)), places[hard], end + 1) if hard.any() else []
+    entering = grouped(links, placement.buckets[len(factors) :], end + 1)
+    size = space.shape(variables).__getitem__
+    drafts: dict[int, list[_Draft]] = defaultdict(list)
+    for at, numbers in enumerate(placement.separators()):
+        separator, own = tuple(map(variables.__getitem__, numbers)), (variables[at],) if at < end else ()
         filters = []
-        if hard:
+        if hard_from:
             # A hard formula filters every table that holds its variables, not only the one that it belongs to.
-            nearby = dict.fromkeys([at, *(position.get(variable, end) for variable in scope)])
-            filters = [f for near in nearby for f in hard_from[near] if all(v in scope for v in f.scope)]
-        bucket = Bucket(tuple(v for v in scope if (v,) != own), own, arriving[at], filters, entering[at])
-        if own or len(bucket.children) == 1:
-            bucket = _absorbing_child(bucket, given, space)
-        if own:
-            entering[first(bucket.separator)].append((bucket, 1))
-    return bucket
+            scope, nearby = {*separator, *own}, dict.fromkeys([at, *(min(number, end) for number in numbers)])
+            filters = [factor for near in nearby for factor in hard_from[near] if scope.issuperset(factor.scope)]
+        draft = _Draft(
+            separator, own, arriving[at], filters, entering[at], math.prod(map(size, numbers)), size(at) if own else 1
+        )
+        draft.enter(drafts.pop(at, []))
+        drafts[placement.parent(numbers)].append(draft)
+    return draft.bucket()
 
 
-def _absorbing_child(bucket: Bucket, given: set[Bucket], space: Space) -> Bucket:
-    """One table for a bucket and a child where that is no more work than two; else the bucket."""
-    candidates = [child for child, _ in bucket.children if child not in given]
-    child = max(candidates, key=lambda candidate: len(candidate.separator), default=None)
-    if child is None:
-        return bucket
-    rows = bucket.size(space)
-    merged = rows * space.rows(child.own)
-    covered = len(child.separator) == len(bucket.scope)
-    if covered:
-        worthwhile = merged <= _SMALL_TABLE or bool(child.hard) or (not bucket.factors and len(bucket.children) == 1)
-    else:
-        worthwhile = merged <= min(_SMALL_TABLE, rows + child.size(space) + _TABLE_OVERHEAD)
-    if not worthwhile:
-        return bucket
-    return Bucket(
-        bucket.separator,
-        bucket.own + child.own,
-        bucket.factors + child.factors,
-        list(dict.fromkeys(child.hard + bucket.hard)),
-        [link for link in bucket.children if link[0] is not child] + child.children,
-    )
+@dataclass(slots=True, eq=False)
+class _Draft:
+    """A bucket that its parent may still absorb. Its table has so many `choices`, with so many `options` each."""
+
+    separator: tuple[Variable, ...]
+    own: tuple[Variable, ...]
+    factors: list[Factor]
+    hard: list[Factor]
+    links: list[Link]
+    choices: int
+    options: int
+
+    def bucket(self) -> Bucket:
+        return Bucket(self.separator, self.own, self.factors, self.hard, self.links)
+
+    def enter(self, children: list[_Draft]) -> None:
+        """Link the children, but absorb the widest if one table is no more work than two."""
+        if not children:
+            return
+        child = max(children, key=lambda candidate: len(candidate.separator))
+        absorbing = self._should_absorb(child, alone=len(children) == 1 and not self.links)
+        self.links += [(other.bucket(), 1) for other in children if not (absorbing and other is child)]
+        if absorbing:
+            self.own += child.own
+            self.factors += child.factors
+            self.hard = list(dict.fromkeys(child.hard + self.hard))
+            self.links += child.links
+            self.options *= child.options
+
+    def _should_absorb(self, child: _Draft, alone: bool) -> bool:
+        if not (self.own or alone):
+            return False
+        rows = self.choices * self.options
+        merged = rows * child.options
+        if len(child.separator) == len(self.separator) + len(self.own):
+            return merged <= _SMALL_TABLE or bool(child.hard) or (alone and not self.factors)
+        return merged <= min(_SMALL_TABLE, rows + child.choices * child.options + _TABLE_OVERHEAD)

@@ -12,7 +12,7 @@ from maxent_cvx import limits
 from maxent_cvx.circuits.circuit import Circuit
 from maxent_cvx.circuits.theory import Theory
 from maxent_cvx.compilers.closure import closing
-from maxent_cvx.compilers.elimination import WIDEST, WIDEST_IF_HARD, buckets_along, widest
+from maxent_cvx.compilers.elimination import WIDEST, WIDEST_IF_HARD, buckets_at, widest
 from maxent_cvx.compilers.factors import (
     FORBIDDEN,
     Factor,
@@ -26,6 +26,7 @@ from maxent_cvx.compilers.factors import (
 from maxent_cvx.compilers.narrowing import WIDE, Narrower
 from maxent_cvx.compilers.ordering import Order, TooWideError, elimination_order
 from maxent_cvx.compilers.plans import SMALL_ENOUGH, CountsTooLargeError, Plan, culprits
+from maxent_cvx.compilers.scopes import Scopes
 from maxent_cvx.compilers.values import with_fewer_values
 from maxent_cvx.errors import InputError
 from maxent_cvx.logic.conditionals import Count
@@ -51,7 +52,7 @@ class Elimination:
     fixed: Mapping[Variable, int]
 
     def plan(self) -> Plan:
-        root = buckets_along(self.order.variables, self.factors, [], self.space)
+        root = buckets_at(self.order.placement, self.factors, [], self.space)
         return Plan("factored", self.theory, self.space, root, self.fixed)
 
     def build(self) -> Circuit:
@@ -97,12 +98,9 @@ def factored(theory: Theory, smaller_than: float = math.inf, effort: float = 1.0
         return Elimination(theory, space, factors, _order(factors, space, effort), known)
 
 
-def _order(factors: list[Factor], space: Space, effort: float) -> Order:
-    return elimination_order([f.scope for f in factors], _variables(factors), space, widest(factors), effort)
-
-
-def _variables(factors: list[Factor]) -> dict[Variable, None]:
-    return dict.fromkeys(variable for factor in factors for variable in factor.scope)
+def _order(factors: list[Factor], space: Space, effort: float = 1.0, width: int | None = None) -> Order:
+    width = widest(factors) if width is None else width
+    return elimination_order(Scopes([factor.scope for factor in factors]), space, width, effort)
 
 
 def _is_wide(factor: Factor) -> bool:
@@ -116,9 +114,7 @@ def _narrowed(factors: list[Factor], space: Space) -> list[Factor]:
     narrow = [factor for factor in factors if not _is_wide(factor)]
     order: list[Variable] = []
     with suppress(TooWideError):  # the whole is refused later, with its cause
-        order = elimination_order(
-            [factor.scope for factor in narrow], _variables(narrow), space, WIDEST_IF_HARD
-        ).variables
+        order = _order(narrow, space, width=WIDEST_IF_HARD).variables
     narrower = Narrower(space, {variable: at for at, variable in enumerate(order)})
     for factor in wide:
         limits.checkpoint("narrowing a formula over %d atoms", len(factor.scope))
@@ -140,7 +136,7 @@ def _require_width(factors: list[Factor], signature: Signature, width: int) -> N
     space = Space(signature)
     factors = _narrowed(factors, space)
     with _refusing_wide(factors):
-        elimination_order([factor.scope for factor in factors], _variables(factors), space, width)
+        _order(factors, space, width=width)
 
 
 @contextmanager

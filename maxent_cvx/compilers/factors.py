@@ -74,12 +74,12 @@ class Factor:
     source: Any
     role: int
     origin: Feature | None = None
-    signs: dict[Variable, bool] | None = field(default=None, kw_only=True)  # if it is a conjunction of literals
+    signs: int | None = None  # of a conjunction of literals: a bit for each variable that must be true
 
     @classmethod
     def of(cls, formula: Formula, role: int, origin: Feature | None = None) -> Factor:
-        signs = signs_of(formula)
-        return cls(tuple(signs or variables_of(formula)), formula, role, origin, signs=signs)
+        scope, signs = signs_of(formula) or (tuple(variables_of(formula)), None)
+        return cls(scope, formula, role, origin, signs)
 
     def values(self, column: Columns, rows: int, signature: Signature) -> Any:
         """Its values in some rows; a single value if it has no variables."""
@@ -140,19 +140,13 @@ def hard_factors(forbidden: Iterable[Feature], grounder: Grounder) -> list[Facto
 def soft_factors(theory: Theory, grounder: Grounder) -> list[Factor]:
     """The factors of the counts and potentials."""
     factors: list[Factor] = []
+    propositional = not (grounder.signature.sorts or grounder.known)
     for position, count in enumerate(theory.counts):
+        if propositional and type(count) is Count and count.constraint is TRUE and (signed := signs_of(count.formula)):
+            factors.append(Factor(signed[0], count.formula, position, count, signed[1]))  # it is ground as it stands
+            continue
         if grounder.signature.sorts:
             limits.checkpoint("grounding count %d of %d", position + 1, len(theory.counts))
-        elif (
-            not grounder.known
-            and type(count) is Count
-            and count.constraint is TRUE
-            and (signs := signs_of(count.formula))
-        ):
-            factors.append(
-                Factor(tuple(signs), count.formula, position, count, signs=signs)
-            )  # it is ground as it stands
-            continue
         factors += _instances(count, position, grounder)
     for potential in theory.potentials:
         table = potential.log_weights[tuple(grounder.known.get(v, slice(None)) for v in potential.variables)]

@@ -1,21 +1,27 @@
-"""An elimination order by least fill, kept in a heap so that sparse graphs cost linear time."""
+"""An elimination order: by least fill, kept in a heap, or for a large thin graph by one breadth-first search."""
 
 from __future__ import annotations
 
 import heapq
 import math
 import random
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+import numpy as np
+
 from maxent_cvx import limits
 from maxent_cvx.compilers.factors import Space
+from maxent_cvx.compilers.scopes import Placement, Scopes
 from maxent_cvx.logic.formulas import Variable
 
 _HUB = 48  # with more neighbours than this, counting the fill is not worth its cost
 _ROWS_A_TRY = 2000  # what one more try costs for each variable, in rows of tables
 _MOST_TRIES, _MOST_ELIMINATED = 40, 8000  # the second counts the variables of all tries
+_MANY_VARIABLES = 1500  # fewer are ordered by least fill sooner than SciPy's graphs are imported
+_THIN_ROWS, _THIN_WIDTH = 32, 10  # with no more rows for each variable, least fill costs more than it saves
+_MOST_NEIGHBOURS = 4096  # SciPy sorts those of a variable in quadratic time
 
 
 class TooWideError(Exception):
@@ -26,44 +32,55 @@ class TooWideError(Exception):
 
 
 class Order(NamedTuple):
-    """The variables in the order of their elimination. Their tables have so many `rows` in all."""
+    """An order of elimination, and where it places the scopes. Its tables have so many `rows` in all."""
 
     rows: int
     width: int
-    variables: list[Variable]
+    placement: Placement
+
+    @property
+    def variables(self) -> list[Variable]:
+        return self.placement.variables[: self.placement.end]
 
 
-def elimination_order(
-    scopes: Iterable[tuple[Variable, ...]],
-    variables: Collection[Variable],
-    space: Space,
-    widest: int,
-    effort: float = 1.0,
-) -> Order:
-    """An order for `variables`. Others that occur in the scopes stay to the end. With no `effort`, there is one try."""
-    number = {variable: at for at, variable in enumerate(variables)}
-    graph: list[set[int]] = [set() for _ in number]
-    for scope in dict.fromkeys(scopes):
-        members = {number.setdefault(variable, len(number)) for variable in scope}
-        graph += [set() for _ in range(len(number) - len(graph))]
+def elimination_order(scopes: Scopes, space: Space, widest: int, effort: float = 1.0) -> Order:
+    """An order for the variables that are to be eliminated. With no `effort`, there is one try."""
+    names, count = scopes.variables, scopes.eliminated
+    if len(names) == count >= _MANY_VARIABLES and (thin := _thin_order(scopes, space, widest)):
+        return thin
+    graph: list[set[int]] = [set() for _ in names]
+    for members in scopes.distinct():
         for member in members:
-            graph[member] |= members
+            graph[member].update(members)
     for member, neighbours in enumerate(graph):
         neighbours.discard(member)
-    names, sizes = list(number), space.shape(number)
-    rows, width, order = _greedy(graph, names, sizes, range(len(variables)), widest)
+    sizes = space.shape(names)
+    rows, width, order = _greedy(graph, names, sizes, range(count), widest)
     # Ties decide much, so large tables pay for further tries that break them otherwise.
     shuffler, tries = random.Random(0), 1
-    while (
-        effort
-        and rows > tries * _ROWS_A_TRY * len(variables) / effort
-        and tries < min(_MOST_TRIES, _MOST_ELIMINATED / len(variables))
-    ):
+    while effort and rows > tries * _ROWS_A_TRY * count / effort and tries < min(_MOST_TRIES, _MOST_ELIMINATED / count):
         tries += 1
-        ranks = shuffler.sample(range(len(variables)), len(variables))
+        ranks = shuffler.sample(range(count), count)
         with suppress(TooWideError):
             rows, width, order = min((rows, width, order), _greedy(graph, names, sizes, ranks, widest, tries % 2 == 0))
-    return Order(rows, width, [names[member] for member in order])
+    return Order(rows, width, Placement(scopes, order))
+
+
+def _thin_order(scopes: Scopes, space: Space, widest: int) -> Order | None:
+    """All variables at once, from the ends of the graph inwards; None unless that leaves only small tables."""
+    from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+    graph = scopes.graph()
+    if np.diff(graph.indptr).max() > _MOST_NEIGHBOURS:
+        return None
+    placement = Placement(scopes, reverse_cuthill_mckee(graph, symmetric_mode=True).tolist())
+    sizes, rows, width = space.shape(placement.variables), 0, 0
+    for size, separator in zip(sizes, placement.separators(), strict=False):
+        rows += size * math.prod(map(sizes.__getitem__, separator))
+        width = max(width, len(separator))
+        if rows > _THIN_ROWS * len(sizes) or width > min(widest, _THIN_WIDTH):
+            return None
+    return Order(rows, width, placement)
 
 
 def _greedy(

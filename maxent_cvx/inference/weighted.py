@@ -132,11 +132,16 @@ class Weighted:
         """The same distribution on the same circuit, with one more doubt."""
         return Weighted(replace(self.theory, doubts=(*self.theory.doubts, doubt)), self.flow, self.log_factors)
 
-    @cached_property
+    @property
     def _assigning(self) -> Weighted:
         """The same distribution on a circuit whose options assign values, which those of `classes` do not."""
+        return self._recompiled or self
+
+    @cached_property
+    def _recompiled(self) -> Weighted | None:
+        """That distribution, if it is another. To keep itself, this one would wait for the garbage collector."""
         _precise(self.flow)
-        return self if self.engine.tables else Weighted(self.theory)
+        return None if self.engine.tables else Weighted(self.theory)
 
     def given(self, forbidden: Sequence[Count]) -> Weighted:
         """The distribution given that the counts are 0."""
@@ -256,9 +261,9 @@ class _Rival(Weighted):
         super().__init__(replace(original.theory.shifted(shift), doubts=()), flow, log_factors)
 
     @cached_property
-    def _assigning(self) -> Weighted:
-        assigning = self._original._assigning
-        return self if assigning is self._original else _Rival(assigning, self._shift)
+    def _recompiled(self) -> Weighted | None:
+        recompiled = self._original._recompiled
+        return recompiled and _Rival(recompiled, self._shift)
 
     def _examples(self, counts: Sequence[Feature]) -> Sequence[tuple[list[Count], int]] | None:
         return self._original._examples(counts)

@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, ClassVar, NoReturn, Self
 
 from maxent_cvx import limits
@@ -22,8 +23,10 @@ NUMBER = r"-?\d+(?:\.\d+)?(?!\w)"
 TRUTH_WORDS = {"true": True, "top": True, "false": False, "bottom": False}
 KEYWORDS = {"not", "and", "or", "xor", "forall", "exists", "one_of", "in", *TRUTH_WORDS}
 LARGEST_NUMBER = 10**18  # of a counting quantifier: no range of constants is longer
+MOST_SIGNS = 30  # each is a bit of a machine word
 _identifier = re.compile(IDENTIFIER).fullmatch
 _number = re.compile(NUMBER).fullmatch
+_depth_of = attrgetter("depth")
 
 Variable = tuple[str, tuple[str, ...]]
 """A random variable: a predicate's name and constants for its arguments."""
@@ -50,10 +53,7 @@ class Formula(Displayed):
 
     __slots__ = ()
     binding: ClassVar[int] = 6  # how tightly the notation holds together
-
-    @property
-    def depth(self) -> int:
-        return 0
+    depth: int = 0  # of its nesting
 
     def __and__(self, other: Formula) -> Formula:
         return And(self, other)
@@ -104,8 +104,10 @@ class Atom(Formula):
     name: str
     args: tuple[str, ...] = ()
     value: str | None = None
+    variable: Variable = field(init=False, compare=False)  # kept, since plans look it up so often
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "variable", (self.name, self.args))
         if not isinstance(self.name, str) or not isinstance(self.args, tuple):
             typed(self.name, str, "the name of an atom")
             raise InputError(f"the arguments of an atom are a tuple of names, not {self.args!r}; write Atom(name)(…)")
@@ -135,6 +137,10 @@ class Sentence(Formula):
     def name(self) -> str:
         return str(self.predicate.name)
 
+    @property
+    def variable(self) -> Variable:
+        return self.name, ()
+
     def __str__(self) -> str:
         return quoted(str(self.source))
 
@@ -158,7 +164,7 @@ class Compound(Formula):
     """A formula with operands."""
 
     operands: tuple[Formula, ...]
-    _depth: int = field(compare=False)
+    depth: int = field(compare=False)
     symbol: ClassVar[str]
     arity: ClassVar[int | None] = None
 
@@ -166,17 +172,13 @@ class Compound(Formula):
         if self.arity is not None and len(operands) != self.arity:
             raise InputError(f"{type(self).__name__} takes {self.arity} operands, not {len(operands)}")
         try:
-            depth = 1 + max([operand.depth for operand in operands])
+            depth = 1 + max(map(_depth_of, operands))
         except (AttributeError, ValueError):
             raise InputError(f"{type(self).__name__} takes one or more formulas, not {operands!r}") from None
         if depth > 8:
             limits.require("nesting", depth, "a formula is nested at least {} levels deep")
         object.__setattr__(self, "operands", operands)
-        object.__setattr__(self, "_depth", depth)
-
-    @property
-    def depth(self) -> int:
-        return self._depth
+        object.__setattr__(self, "depth", depth)
 
     def over(self, operands: list[Formula]) -> Self:
         """The same connective over other operands."""
@@ -212,9 +214,10 @@ class _Associative(Compound):
 
     def __init__(self, *operands: Formula) -> None:
         flat: list[Formula] = []
+        own = type(self)
         for operand in operands:
-            if type(operand) is type(self):
-                flat.extend(operand.operands)
+            if type(operand) is own:
+                flat += operand.operands
             else:
                 flat.append(operand)
         Compound.__init__(self, *flat)
@@ -447,7 +450,7 @@ def negation(formula: Formula) -> Formula:
 
 def conjunction(*formulas: Formula) -> Formula:
     """The conjunction of those formulas that are not ⊤."""
-    return And(*[formula for formula in formulas if not (isinstance(formula, Truth) and formula.value)])
+    return And(*[formula for formula in formulas if not (type(formula) is Truth and formula.value)])
 
 
 def conjuncts(formula: Formula) -> list[Formula]:
@@ -476,15 +479,21 @@ def leaves(formula: Formula) -> list[Leaf]:
 
 def variables_of(formula: Formula) -> dict[Variable, None]:
     """The random variables of a ground formula, as an ordered set."""
-    return {(leaf.name, leaf.args): None for leaf in leaves(formula)}
+    return {leaf.variable: None for leaf in leaves(formula)}
 
 
-def signs_of(formula: Formula) -> dict[Variable, bool] | None:
-    """The truth value that each atom must have, if a formula is a conjunction of literals of distinct Boolean atoms."""
-    parts, signs = formula.operands if type(formula) is And else (formula,), {}
+def signs_of(formula: Formula) -> tuple[tuple[Variable, ...], int] | None:
+    """Of a short conjunction of literals of distinct Boolean atoms: the variables, and a bit for each true one."""
+    parts = formula.operands if type(formula) is And else (formula,)
+    if len(parts) > MOST_SIGNS:
+        return None
+    variables: list[Variable] = []
+    signs = 0
     for part in parts:
         atom = part.operands[0] if type(part) is Not else part
         if type(atom) is not Atom or atom.value is not None:
             return None
-        signs[atom.name, atom.args] = atom is part
-    return signs if len(signs) == len(parts) else None
+        if atom is part:
+            signs |= 1 << len(variables)
+        variables.append(atom.variable)
+    return (tuple(variables), signs) if len(set(variables)) == len(parts) else None

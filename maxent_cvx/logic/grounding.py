@@ -39,20 +39,21 @@ Binding = Mapping[str, str]
 def free_variables(formulas: Iterable[Formula], signature: Signature) -> dict[str, str]:
     """The free variables of formulas that fit the signature, each with the name of its sort."""
     found: dict[str, str] = {}
-
-    def visit(formula: Formula, bound: frozenset[str]) -> None:
-        if isinstance(formula, Atom):
-            for term, sort in zip(formula.args, signature.predicates[formula.name].sorts, strict=True):
-                if term not in bound and term not in found and term not in signature.sorts[sort]:
-                    found[term] = sort
-        elif isinstance(formula, Compound):
-            for operand in formula.operands:
-                visit(operand, bound | {formula.variable} if isinstance(formula, Quantifier) else bound)
-
     if signature.sorts:
         for formula in formulas:
-            visit(formula, frozenset())
+            _add_free_variables(formula, frozenset(), signature, found)
     return found
+
+
+def _add_free_variables(formula: Formula, bound: frozenset[str], signature: Signature, found: dict[str, str]) -> None:
+    if isinstance(formula, Atom):
+        for term, sort in zip(formula.args, signature.predicates[formula.name].sorts, strict=True):
+            if term not in bound and term not in found and term not in signature.sorts[sort]:
+                found[term] = sort
+    elif isinstance(formula, Compound):
+        inner = bound | {formula.variable} if isinstance(formula, Quantifier) else bound
+        for operand in formula.operands:
+            _add_free_variables(operand, inner, signature, found)
 
 
 def terms(formula: Formula) -> Iterator[str]:

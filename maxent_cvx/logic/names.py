@@ -13,6 +13,7 @@ from maxent_cvx.logic.degrees import Degree
 from maxent_cvx.logic.formulas import (
     TRUE,
     TRUTH_WORDS,
+    And,
     Atom,
     Compound,
     Equal,
@@ -49,6 +50,8 @@ def inferred_signature(rules: Iterable[Conditional], known: Signature) -> Signat
 
 def resolve(conditional: Conditional, signature: Signature) -> Conditional:
     """Check a conditional against a signature; tell comparisons from value tests, and give quantifiers their sorts."""
+    if conditional.constraint is TRUE and _is_plain(conditional, signature):
+        return conditional
     scope = _Scope(signature)
     consequent, antecedent = scope.resolve(conditional.consequent), scope.resolve(conditional.antecedent)
     constraint = scope.resolve(conditional.constraint)
@@ -58,6 +61,16 @@ def resolve(conditional: Conditional, signature: Signature) -> Conditional:
     if all(map(operator.is_, (consequent, antecedent, constraint), conditional.formulas)):
         return conditional
     return replace(conditional, consequent=consequent, antecedent=antecedent, constraint=constraint)
+
+
+def _is_plain(conditional: Conditional, signature: Signature) -> bool:
+    """Whether it has only literals of declared propositions, as most rules of large bases do."""
+    premise, propositions = conditional.antecedent, signature.propositions
+    for part in (conditional.consequent, *(premise.operands if type(premise) is And else (premise,))):
+        atom = part.operands[0] if type(part) is Not else part
+        if type(atom) is not Atom or atom.args or atom.value is not None or atom.name not in propositions:
+            return False
+    return True
 
 
 class _Scope:

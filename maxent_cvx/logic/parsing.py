@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-import functools
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
+
+from lark import Token
 
 from maxent_cvx import collector
 from maxent_cvx.arguments import typed
@@ -20,58 +22,81 @@ from maxent_cvx.logic.means import Mean
 from maxent_cvx.logic.names import inferred_signature, resolve
 from maxent_cvx.logic.signature import Predicate, Signature, Sort
 
-# Large bases consist mostly of rules over literals, such as (a | b, !c)[0.3]. As one token, they parse far faster.
-_LITERAL = rf" *!?(?!(?i:{'|'.join(sorted(KEYWORDS))})\b)[A-Za-z]\w* *"
-_LITERAL_RULE = rf"\({_LITERAL}(?:\|{_LITERAL}(?:,{_LITERAL})*)?\)\[[\d.]+\]"
+# Large bases consist mostly of atoms, and of rules over literals, such as (a | b, !c)[0.3]. A run of either is one
+# token, since it is the tokens that take the parser's time.
+_ATOM = rf"(?!(?i:{'|'.join(sorted(KEYWORDS))})\b)[A-Za-z]\w*+"
+_LITERAL = rf" *+!?{_ATOM} *+"
+_LITERAL_RULE = rf"\({_LITERAL}(?:\|{_LITERAL}(?:,{_LITERAL})*+)?\)\[[\d.]+\]"
+_RULE_PARTS = re.compile(r"(\s*)\(([^|)]*)\|?([^)]*)\)\[([^]]*)\]")
 
 
-@functools.lru_cache(maxsize=1024)
-def _literal(text: str) -> Formula:
-    name = text.strip()
-    return Not(Atom(name[1:])) if name[0] == "!" else Atom(name)
+class _Literals(dict[str, Formula]):
+    """Each is made once, however it is spaced."""
+
+    def __missing__(self, text: str) -> Formula:
+        name = text.strip()
+        self[text] = literal = self[name] if name != text else Not(self[name[1:]]) if name[0] == "!" else Atom(name)
+        return literal
+
+
+class _Run(NamedTuple):
+    """Some statements, with the atom, if any, that they declare at their very start, and at their very end."""
+
+    statements: list[Any]
+    opening: Token | None = None
+    closing: Token | None = None
 
 
 class _Statements(MeanBuilder):
     """Declarations remember their lines, so that a line of prose is not taken for a row of atoms."""
 
     def proposition(self, parts: list[Any]) -> Any:
-        return [super().proposition(parts), parts[0]]
+        return _Run([super().proposition(parts)], parts[0], parts[0])
 
-    def predicate(self, parts: list[Any]) -> Any:
-        return [super().predicate(parts), None]
+    def propositions(self, parts: list[Token]) -> _Run:
+        return _Run(list(map(Predicate, parts[0].replace(",", " ").split())), parts[0])
 
     def many_valued(self, parts: list[Any]) -> Any:
-        return super().many_valued([parts[0][0], parts[1]])
+        declared = parts[0].statements[0] if isinstance(parts[0], _Run) else parts[0]
+        return super().many_valued([declared, parts[1]])
 
-    def literal_rule(self, parts: list[Any]) -> Conditional:
+    def literal_rules(self, parts: list[Any]) -> _Run:
         token, constraint = parts
-        sides, _, number = token[1:-1].partition(")[")
-        consequent, _, antecedent = sides.partition("|")
-        premise = And(*map(_literal, antecedent.split(","))) if antecedent else TRUE
-        probability = probability_at(number, token.end_pos - len(number) - 1)
-        return Conditional(
-            _literal(consequent), premise, probability, TRUE if constraint is None else constraint, token.line
-        )
+        rules, line, literal = [], token.line, _Literals().__getitem__
+        for match in _RULE_PARTS.finditer(token):
+            gap, consequent, antecedent, number = match.groups()
+            line += gap.count("\n")
+            premise = And(*map(literal, antecedent.split(","))) if antecedent else TRUE
+            probability = probability_at(number, token.start_pos + match.start(4))
+            rules.append(Conditional(literal(consequent), premise, probability, TRUE, line))
+        if constraint is not None:
+            rules[-1] = replace(rules[-1], constraint=constraint)
+        return _Run(rules)
 
     def start(self, parts: list[Any]) -> list[Any]:
-        names = [part[1] if isinstance(part, list) else None for part in parts]
-        for first, second in pairwise(names):
-            if first and second and first.line == second.line:
-                raise InputError("put a comma between declared atoms, or # before a comment", offset=second.start_pos)
-        return self.listed([part[0] if isinstance(part, list) else part for part in parts])
+        runs = [part if isinstance(part, _Run) else _Run([part]) for part in parts]
+        for before, after in pairwise(runs):
+            if before.closing and after.opening and before.closing.line == after.opening.line:
+                raise InputError(
+                    "put a comma between declared atoms, or # before a comment", offset=after.opening.start_pos
+                )
+        return self.listed([statement for run in runs for statement in run.statements])
 
 
 KB = Dialect(
     r"""
-    start: (sort | predicate | many_valued | conditional | literal_rule | mean_rule | stored_query | COMMA)*
-    literal_rule: LITERAL_RULE [constraint]
+    start: (sort | predicate | propositions | many_valued | _rule | stored_query | COMMA)*
+    _rule: conditional | literal_rules | mean_rule
+    propositions: ATOMS
+    literal_rules: LITERAL_RULES [constraint]
     many_valued: predicate _IN members
     stored_query: ASK asked
     asked: query -> same | mean_query -> same
     ASK: "?"
     _IN.2: /(?:in|∈)(?=\s*\{)/
     """
-    + f"LITERAL_RULE.1: /{_LITERAL_RULE}/\n"
+    + f"ATOMS.1: /(?:{_ATOM}, *+){{2,}}+/\n"
+    + f"LITERAL_RULES.1: /{_LITERAL_RULE}(?:\\s*+{_LITERAL_RULE})*+/\n"
     + RULES,
     builder=_Statements,
     starts=("start", "query", "asked"),

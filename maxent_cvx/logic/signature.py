@@ -169,7 +169,7 @@ class Predicate:
         object.__setattr__(self, "sorts", (sorts,) if isinstance(sorts, str) else tuple(sorts))
         object.__setattr__(self, "values", None if values is None else Sort(name, getattr(values, "members", values)))
 
-    @cached_property
+    @property
     def size(self) -> int:
         """The number of values that each of its variables can take."""
         return 2 if self.values is None else len(self.values)
@@ -223,6 +223,11 @@ class Signature:
     def __str__(self) -> str:
         sorts = [f"{quoted(name)} = {sort}" for name, sort in self.sorts.items()]
         return "\n".join([*sorts, *map(str, self.predicates.values())])
+
+    @cached_property
+    def propositions(self) -> frozenset[str]:
+        """The names of the Boolean predicates without arguments."""
+        return frozenset(name for name, p in self.predicates.items() if not p.sorts and p.values is None)
 
     def is_constant(self, term: str) -> bool:
         return any(term in sort for sort in self.sorts.values())

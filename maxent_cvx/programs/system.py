@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -35,7 +35,7 @@ def whole(terms: Terms) -> dict[int, int]:
     return {at: int(c * denominator) for at, c in terms.items()}
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Row:
     """Σ coefficient · E[count] is 0, or at least 0 if `bound` is set. Errors are measured against E[Σ premise].
 
@@ -224,9 +224,14 @@ def declared_null(rule: Conditional, semantics: Structured) -> Feature:
 
 def stating(probability: Fraction, verifying: int, falsifying: int, sign: int = 1) -> dict[int, Fraction]:
     """The terms of (1 − x)·E[V] − x·E[F], or of its negative."""
-    if sign < 0:
-        return {verifying: probability - 1, falsifying: probability}
-    return {verifying: 1 - probability, falsifying: -probability}
+    verified, falsified = _coefficients(*probability.as_integer_ratio(), sign)
+    return {verifying: verified, falsifying: falsified}
+
+
+@lru_cache(maxsize=4096)
+def _coefficients(numerator: int, denominator: int, sign: int) -> tuple[Fraction, Fraction]:
+    """Fractions are slow to make, and large bases repeat their probabilities."""
+    return Fraction(sign * (denominator - numerator), denominator), Fraction(-sign * numerator, denominator)
 
 
 def _row(rule: Conditional | None, part: Conditional, size: int, both: tuple[int, ...], bound: str | None) -> Row:

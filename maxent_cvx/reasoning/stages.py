@@ -205,8 +205,8 @@ def outcomes(
     """
     split = Split(system)
 
-    def attempt(components: Sequence[int] | None) -> Iterator[Bundle | Failure]:
-        """The outcomes of some components. None stands for all, which are not even sought while all goes well."""
+    def attempt(components: Sequence[int] | None) -> Bundle | Failure | None:
+        """The outcome of some components, unless they must be halved. All of them, as None, are not even sought."""
         part = split.whole if components is None else split.subsystem(components)
 
         def divisible() -> bool:
@@ -221,18 +221,20 @@ def outcomes(
             outcome = Failure(part, error)
             # Whoever asks for a list of the worlds means those of the whole base.
             final = settings.formulation in LISTING if isinstance(error, TooLargeError) else not locating
-        if final or not divisible():
-            yield outcome
-        else:
-            for half in split.halves(range(len(split)) if components is None else components):
-                yield from attempt(half)
+        return outcome if final or not divisible() else None
 
+    pending: list[Sequence[int] | None] = [None]
     if settings.formulation in ("auto", "lifted") and _spoils_lifting(split):
         relational = set(split.components.with_variables)
         ground = [component for component in range(len(split)) if component not in relational]
         groups = [ground, *([component] for component in sorted(relational))]
-        return (outcome for group in groups if group for outcome in attempt(group))
-    return attempt(None)
+        pending = [group for group in reversed(groups) if group]
+    while pending:
+        components = pending.pop()
+        if outcome := attempt(components):
+            yield outcome
+        else:
+            pending += reversed(split.halves(range(len(split)) if components is None else components))
 
 
 def _spoils_lifting(split: Split) -> bool:

@@ -108,7 +108,7 @@ class Dual:
         return product(self.engine.counts, self.columns(slice(None)))  # type: ignore[no-any-return]
 
     def option_scores(self, multipliers: Numbers) -> Numbers:
-        return product(self.engine.counts, self.transposed @ multipliers)  # type: ignore[no-any-return]
+        return product(self.engine.scoring, self.transposed @ multipliers)  # type: ignore[no-any-return]
 
     def is_below_cutoff(self, value: Any) -> bool:
         if self.cutoff is not None:

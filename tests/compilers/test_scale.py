@@ -1,6 +1,9 @@
 """Bases far past 2^n, against closed forms; and what is refused."""
 
+import gc
 import math
+import random
+import weakref
 
 import numpy as np
 import pytest
@@ -24,6 +27,45 @@ def test_a_long_chain_and_queries_between_its_ends(stay):
     assert model.query("a300 | a0") == pytest.approx((1 + 0.98**300) / 2, abs=1e-10)
     assert model.query("a300 <=> a0") == pytest.approx((1 + 0.98**300) / 2, abs=1e-10)
     assert model.query("; ".join(f"a{n}" for n in range(100, 200))) == pytest.approx(1 - 0.5 * 0.99**99)
+
+
+def test_thousands_of_tables_that_are_planned_together():
+    """In a Bayesian network with known marginals, each rule's entropy is that of its table."""
+    rng = random.Random(0)
+    marginals, rules, entropy = [0.3], ["(a0)[0.3]"], binary_entropy(0.3)
+    for child in range(1, 2000):
+        parent = rng.randrange(max(0, child - 40), child)
+        given, otherwise, mass = rng.randint(1, 9) / 10, rng.randint(1, 9) / 10, marginals[parent]
+        rules += [f"(a{child} | a{parent})[{given}]", f"(a{child} | !a{parent})[{otherwise}]"]
+        marginals.append(mass * given + (1 - mass) * otherwise)
+        entropy += mass * binary_entropy(given) + (1 - mass) * binary_entropy(otherwise)
+    rng.shuffle(rules)
+    model = mx.solve(mx.parse("\n".join(rules)))
+    assert model.entropy == pytest.approx(entropy)
+    assert [model.query(f"a{at}") for at in range(0, 2000, 97)] == pytest.approx(marginals[::97])
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_order_for_thin_graphs_changes_no_answer(seed, monkeypatch):
+    kb = mx.parse(
+        mx.bench.generate("band", atoms=10, width=3 + seed % 3, rules=14, seed=seed) + "(a2; a3)[1]" * (seed % 2)
+    )
+    monkeypatch.setattr("maxent_cvx.compilers.ordering._MANY_VARIABLES", 1)
+    thin, listed = (mx.solve(kb, formulation=name, repair=True) for name in ("factored", "worlds"))
+    assert thin.entropy == pytest.approx(listed.entropy)
+    assert thin.query(kb.queries[0]) == pytest.approx(listed.query(kb.queries[0]))
+
+
+def test_a_model_is_freed_without_the_garbage_collector():
+    gc.disable()
+    try:
+        model = mx.solve(mx.parse(markov_chain(5)))
+        model.query("a5")
+        circuit = weakref.ref(model.program.circuit)
+        del model
+        assert circuit() is None
+    finally:
+        gc.enable()
 
 
 def test_thousands_of_observations_do_not_underflow():

@@ -170,3 +170,25 @@ def test_rules_over_literals_read_as_any_others(seed):
 
     text = "".join(rule() + rng.choice([" ", "\n", "\n? a\n", ", "]) for _ in range(3))
     assert read(text.replace("@", "")) == read(text.replace("@", "\t"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a@, b@, c (a | b)[0.3]",
+        "a@, b@, c in {x@, y@, z} (c=x)[0.3] ? a@, b@, c=y",
+        "P = {x@, y@, z} a@, b@, p(P), c@, d@,\ne",
+        "these are@, as you see@, words",
+        "a@, b@, c d",
+        "a@, true@, b@, c",
+        "a@, a@, b@, A",
+    ],
+)
+def test_a_run_of_atoms_reads_as_single_ones(text):
+    def read(spelt):
+        try:
+            return mx.parse(spelt)
+        except mx.InputError as error:
+            return error.cause, error.line
+
+    assert read(text.replace("@", "")) == read(text.replace("@", " "))

@@ -84,7 +84,7 @@ def over_tallies(factor: Factor, flags: Flags) -> Factor:
     if not any(name in flags for name, _ in factor.scope):
         return factor
     scope = dict.fromkeys((flags[name][0] if name in flags else name, args) for name, args in factor.scope)
-    return _Tallied(tuple(scope), factor.source, factor.role, factor.origin, flags)
+    return _Tallied(tuple(scope), factor.source, factor.role, factor.origin, flags=flags)
 
 
 class _Counted(NamedTuple):

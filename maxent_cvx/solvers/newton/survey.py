@@ -88,9 +88,7 @@ class Survey:
         """Some rows in groups that one elimination can take. Those of a group are near each other in the circuit."""
         positions = np.flatnonzero(rows)
         if len(positions) > MOST_ROWS:
-            first_options = (abs(self.point.dual.coefficients[positions]) @ self.engine.counts_transposed != 0).argmax(
-                axis=1
-            )
+            first_options = (abs(self.point.dual.coefficients[positions]) @ self.engine.counts.T != 0).argmax(axis=1)
             positions = positions[np.argsort(first_options, kind="stable")]
         return np.array_split(positions, -(-len(positions) // MOST_ROWS))
 
