@@ -78,10 +78,11 @@ class Case:
         weights = np.zeros(self.system.size)
         weights[chosen] = 1
         theory = self.theory.forbidding(self.theory.counts[count] for count in chosen)
+        # The multipliers of a hard run may be far from those of any other.
+        guess = self.multipliers if self.face.survey.plain and not self.face.reductions else None
+        linear = replace(self.system.linear, theory=theory, guess=guess)
         try:
-            return Case(
-                self.system, theory, support(replace(self.system.linear, theory=theory), avoiding(self.engine, weights))
-            )
+            return Case(self.system, theory, support(linear, avoiding(self.engine, weights)))
         except InconsistentError:
             return None
 
@@ -112,7 +113,7 @@ class Iterate:
     @cached_property
     def lost(self) -> bool:
         """Whether a premise is possible, but too rare to compute with."""
-        return not np.all(self.premises[self.case.possible] > _LEAST_MASS)
+        return not (self.premises[self.case.possible] > _LEAST_MASS).all()
 
     def fading(self, share: float = _FADING) -> Ints:
         """The pairs whose premises seem to be on their way to 0."""

@@ -24,7 +24,7 @@ class Convexified:
         below, above = cp.Variable(rows, nonneg=True), cp.Variable(rows, nonneg=True)
         self._rows = self.matrix @ expected + scale * self.offsets == above - below
         gain = flows.entropy + self.prior @ expected - self.shortfall @ below - self.excess @ above
-        constraints = [self._rows, expected == circuit.counts_transposed @ flows.p, *flows.conserved]
+        constraints = [self._rows, expected == circuit.counts.T @ flows.p, *flows.conserved]
         self.problem = cp.Problem(cp.Maximize(gain), constraints)
 
     def multipliers(self) -> Floats | None:

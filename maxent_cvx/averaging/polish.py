@@ -57,7 +57,7 @@ def restored(point: Iterate, held: Bools, patience: int = _PATIENCE) -> Iterate:
     """A model nearby, if Gauss-Newton steps find one, with the rows `held` at 0. Else the point where they stop."""
     slow, floor = 0, _VANISHED * point.premises
     for _ in range(patience):
-        if point.lost or np.any(point.premises < floor):
+        if point.lost or (point.premises < floor).any():
             break
         held = held | (point.values < 0)
         scales = point.scales[held]
@@ -69,10 +69,10 @@ def restored(point: Iterate, held: Bools, patience: int = _PATIENCE) -> Iterate:
         norms = np.sqrt(rows**2 @ point.expected + _LEAST_VARIANCE)
         rows /= norms[:, None]
         step = np.linalg.solve(point.covariance(rows) + _EXACT * np.eye(len(rows)), -errors / norms) @ rows
-        size = 1 / max(1.0, float(np.max(np.abs(step) / (_LONGEST_CHANGE + np.abs(point.weights)))))
+        size = 1 / max(1.0, float((np.abs(step) / (_LONGEST_CHANGE + np.abs(point.weights))).max()))
         for _ in range(1 if error < FEASIBLE else _RESTORING_TRIALS):
             trial = Iterate(point.case, point.weights + size * step)
-            kept = np.all(trial.premises >= LEAST_KEPT * point.premises)
+            kept = (trial.premises >= LEAST_KEPT * point.premises).all()
             if kept and (trial.lost or (left := np.linalg.norm(trial.values[held] / scales)) < error):
                 break
             size /= _BACKTRACKING

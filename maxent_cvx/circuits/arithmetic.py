@@ -14,6 +14,7 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
+from scipy.sparse import coo_array
 
 from maxent_cvx.arrays import Ints, Numbers
 
@@ -95,10 +96,10 @@ def along(weights: Numbers, values: Numbers) -> Numbers:
 
 
 def product(matrix: Any, values: Numbers) -> Any:
-    """``matrix @ values`` for a SciPy matrix of whole numbers, in the arithmetic of the values."""
+    """``matrix @ values`` for a matrix of whole numbers, in the arithmetic of the values."""
     if values.dtype != object:
         return matrix @ values
-    entries = matrix.tocoo()
+    entries = coo_array(matrix)
     fits = np.abs(entries.data).max(initial=0) < 2**63  # the degrees of a mean may not
     whole = entries.data.astype(np.int64).astype(object) if fits else integers(entries.data)
     return Sparse(whole, entries.row, entries.col, matrix.shape) @ values

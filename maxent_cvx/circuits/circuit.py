@@ -7,6 +7,7 @@ world is one option of the root, then one option for each copy of each child, an
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -23,6 +24,7 @@ from maxent_cvx.logic.worlds import Worlds
 # With few options a choice and many values, strided slices beat `reduceat`.
 _NARROW = 4
 _FEW_VALUES = 256
+_SMALL_MATRIX = 2**13  # cells: so few multiply faster as an array
 _MANY_ROWS, _SHORT_ROW = 10_000, 5  # of a sparse matrix, and the entries of one
 
 
@@ -104,6 +106,11 @@ class Layer:
         return np.repeat(np.arange(len(self.starts)), np.diff(self.starts, append=self.children.shape[0]))
 
     @cached_property
+    def entering(self) -> Any:
+        """`children`, for products with finite numbers."""
+        return self.children.toarray() if math.prod(self.children.shape) <= _SMALL_MATRIX else self.children
+
+    @cached_property
     def members(self) -> csr_array:
         """Its choices × its options."""
         size = self.children.shape[0]
@@ -148,7 +155,10 @@ class Engine:
 
     @cached_property
     def scoring(self) -> Any:
-        """`counts` in the form that multiplies fastest. Short rows of changing lengths defeat branch prediction."""
+        """`counts`, for products with finite numbers."""
+        if math.prod(self.counts.shape) <= _SMALL_MATRIX:
+            return self.counts.toarray()
+        # Many short rows of changing lengths defeat the processor's prediction of branches.
         short = self.option_count > max(_MANY_ROWS, self.counts.nnz / _SHORT_ROW)
         return self.counts.tocoo(copy=False) if short else self.counts
 
@@ -216,6 +226,14 @@ class Circuit(Engine):
         """For each layer, the multiplicities of its choices under all options."""
         transposed = self.children.T.tocsr()
         return [_rows(transposed, layer.choices.start, layer.choices.stop) for layer in self.layers]
+
+    @cached_property
+    def inflows(self) -> list[Any]:
+        """`parents`, for products with finite numbers."""
+        if math.prod(self.children.shape) > _SMALL_MATRIX:
+            return self.parents
+        transposed = self.children.toarray().T
+        return [transposed[layer.choices] for layer in self.layers]
 
     def __repr__(self) -> str:
         return f"<Circuit {self.formulation}: {self.option_count:,} options of {self.choice_count:,} choices>"

@@ -23,20 +23,26 @@ SAFE_FROM_UNDERFLOW = 1e-200  # a sum of flows below this may have lost terms, s
 LOWEST_LOG = -1e300  # stands in for −∞ where that would be subtracted from itself
 NEGLIGIBLE_LOG_SHARE = 6.0  # an option whose log share is k times this below 0 may change k + 1 times as much
 _FEW_SCORES = 256  # up to here one call of a slow ufunc beats five calls of fast ones
+_SMALL_BATCH = 1500  # and up to here `reduceat` beats a sparse product
 _LARGEST_EXACT_LOG = 1e8  # log weights below this round off less than any tolerance
 _NEGLIGIBLE_FLOW = 1e-16
 _MANY_LAYERS = 40
 _THIN_LAYER = 1500  # options: with fewer, a layer's time is mostly Python's
 
 
-def upward(circuit: Circuit, scores: Any, combine: Callable[[Layer, Any], Any]) -> tuple[Any, Any]:
-    """The total of each option, which is its score and its children's values, and the value of each choice."""
+def upward(
+    circuit: Circuit, scores: Any, combine: Callable[[Layer, Any], Any], finite: bool = False
+) -> tuple[Any, Any]:
+    """The total of each option, which is its score and its children's values, and the value of each choice.
+
+    Small circuits pass faster if all scores are known to be `finite`.
+    """
     totals = scores.copy()
     values = np.zeros((circuit.choice_count, *scores.shape[1:]), scores.dtype)
     for layer in circuit.layers:
         own = totals[layer.options]
         if layer.choices.start:
-            own += product(layer.children, values)
+            own += product(layer.entering if finite else layer.children, values)
         values[layer.choices] = combine(layer, own)
     return totals, values
 
@@ -44,7 +50,7 @@ def upward(circuit: Circuit, scores: Any, combine: Callable[[Layer, Any], Any]) 
 def downward(circuit: Circuit, flows: Any) -> Iterator[tuple[Layer, Any]]:
     """Each layer below the root, with the inflow of its options' choices. The caller fills in its `flows` in turn."""
     if len(circuit.layers) > 1:
-        for layer, parents in zip(circuit.layers[-2::-1], circuit.parents[-2::-1], strict=True):
+        for layer, parents in zip(circuit.layers[-2::-1], circuit.inflows[-2::-1], strict=True):
             yield layer, product(parents, flows)[layer.owner]
 
 
@@ -164,7 +170,7 @@ class Flow(Weighing):
 
     @cached_property
     def flows(self) -> Numbers:
-        sources = np.zeros_like(self.shares)
+        sources = np.zeros(self.shares.shape, self.shares.dtype)
         sources[self.circuit.root] = self.shares[self.circuit.root]
         return self.spread(sources)
 
@@ -189,14 +195,14 @@ class Flow(Weighing):
             totals = circuit.children @ means
             totals += scores
         else:
-            totals, means = upward(circuit, scores, lambda layer, own: self._average(layer, own))
+            totals, means = upward(circuit, scores, self._average, finite=True)
         totals -= means.take(circuit.owner, axis=0)
         return totals  # type: ignore[no-any-return]
 
     def _average(self, layer: Layer, values: Numbers) -> Any:
         """The values of each choice's options, weighed by their shares. `reduceat` is slow along a batch axis."""
         shares = self.shares[layer.options]
-        if values.ndim == 1 or values.dtype == object or shares.ndim > 1:
+        if values.ndim == 1 or values.size <= _SMALL_BATCH or values.dtype == object or shares.ndim > 1:
             return layer.reduce(np.add, values * along(shares, values))
         weighing = copy.copy(layer.members)  # far quicker than to make a new matrix
         weighing.data = shares

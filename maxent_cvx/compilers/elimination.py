@@ -74,17 +74,19 @@ class _Draft:
     links: list[Link]
     choices: int
     options: int
+    height: int = 0  # the layers of drafts below it
 
     def bucket(self) -> Bucket:
         return Bucket(self.separator, self.own, self.factors, self.hard, self.links)
 
     def enter(self, children: list[_Draft]) -> None:
-        """Link the children, but absorb the widest if one table is no more work than two."""
+        """Link the children, but absorb the widest, or of those the highest, if one table is no more work than two."""
         if not children:
             return
-        child = max(children, key=lambda candidate: len(candidate.separator))
+        child = max(children, key=lambda candidate: (len(candidate.separator), candidate.height))
         absorbing = self._should_absorb(child, alone=len(children) == 1 and not self.links)
         self.links += [(other.bucket(), 1) for other in children if not (absorbing and other is child)]
+        self.height = max([other.height + (not (absorbing and other is child)) for other in children])
         if absorbing:
             self.own += child.own
             self.factors += child.factors

@@ -174,7 +174,7 @@ class Point:
 
     @cached_property
     def error(self) -> Any:
-        return np.max(self.errors[~self.resting], initial=0)
+        return self.errors[~self.resting].max(initial=0)
 
     @cached_property
     def converged(self) -> bool:

@@ -39,7 +39,7 @@ class _Line:
 
     @property
     def allowed(self) -> float:
-        return min(_LONGEST_DESCENT, float(np.min(self.room)))
+        return min(_LONGEST_DESCENT, float(self.room.min()))
 
     def at(self, size: float) -> Point:
         multipliers = self.start.multipliers + size * self.step
@@ -50,7 +50,7 @@ class _Line:
 
 def line_search(point: Point, step: Numbers, radius: float) -> tuple[Point | None, float]:
     """A point along the step with a much flatter slope, if there is one, and the radius for the next step."""
-    slope, length = point.gradient @ step, float(np.max(np.abs(step), initial=0))
+    slope, length = point.gradient @ step, float(np.abs(step).max(initial=0))
     if not (length < np.inf and slope < 0):
         return None, radius
     if length > radius:

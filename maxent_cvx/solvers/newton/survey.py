@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -22,6 +22,11 @@ from maxent_cvx.solvers.newton.iteration import Iteration
 from maxent_cvx.solvers.redundancy import MOST_ROWS, repeated_in_tables, repeated_in_worlds
 
 ROUNDING_CAUSE = "rounding leaves the weights of the rules too uncertain"
+
+
+@lru_cache(maxsize=8)
+def _noise(size: int) -> Floats:
+    return np.random.default_rng(0).standard_normal(size)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +44,9 @@ class Survey:
     def engine(self) -> Engine:
         return self.point.dual.engine
 
-    @cached_property
+    @property
     def _random(self) -> Floats:
-        return np.random.default_rng(0).standard_normal(self.point.dual.size)
+        return _noise(self.point.dual.size)
 
     def _probe(self, rows: Bools) -> Floats:
         """The flat part of a random vector. It is 0 just where these rows are clearly independent."""
