@@ -44,6 +44,15 @@ def interval(text, method, query):
     return lambda: dict(zip(["lower", "upper"], find(mx.parse(text), query), strict=True))
 
 
+def own_query(text):
+    def work(text):
+        kb = mx.parse(text)
+        return mx.bounds(kb, kb.queries[0])._asdict()
+
+    work(mx.bench.generate("chain", atoms=400))
+    return lambda: work(text)
+
+
 def planted(text):
     """The base with the conflicting rules scattered among its own."""
     lines, draw = text.splitlines(), random.Random(0)

@@ -71,8 +71,10 @@ def times(left: Scaled, right: Scaled, batch_last: bool) -> Scaled:
             return Scaled(_termwise(left.logarithms(), right.logarithms(), _log_sum), left.scale + right.scale)
     inner = left.values.shape[2]
     if batch_last:
-        values = np.einsum("mkb,knb->mnb", left.values.transpose(1, 2, 0), right.values.transpose(1, 2, 0), order="C")
-        values = values.transpose(2, 0, 1)
+        first, second = left.values.transpose(1, 2, 0), right.values.transpose(1, 2, 0)
+        # Asked for an order of its result, `einsum` would run along the short summed axis, at a fifth of the speed.
+        values = np.empty((len(first), *second.shape[1:]), np.result_type(first, second))
+        values = np.einsum("mkb,knb->mnb", first, second, out=values).transpose(2, 0, 1)
     else:
         values = left.values @ right.values if inner > 1 else left.values * right.values
     return Scaled(values, left.scale + right.scale, left.low + right.low, left.high + right.high + math.log(inner))

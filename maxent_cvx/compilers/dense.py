@@ -20,8 +20,7 @@ from maxent_cvx.compilers.annealing import annealed, cost
 from maxent_cvx.compilers.factored import Elimination
 from maxent_cvx.compilers.factors import FORBIDDEN, WEIGHT, Factor
 from maxent_cvx.compilers.pairing import Tree, paired, scheduled
-from maxent_cvx.compilers.plans import SMALL_ENOUGH, CountsTooLargeError, culprits, free_log_sizes
-from maxent_cvx.errors import TooLargeError
+from maxent_cvx.compilers.plans import SMALL_ENOUGH, culprits, free_log_sizes, refuse
 from maxent_cvx.logic.worlds import grid
 
 ASKING, SOLVING = 3, 100  # about how many forward passes each job is worth
@@ -43,6 +42,8 @@ def effort(passes: int) -> float:
 def pays(elimination: Elimination, passes: int) -> bool:
     """Whether so many passes are faster on dense tables. A circuit is slow to build, but passes a layer at once."""
     if not passes or elimination.theory.cuts:  # a wide cut takes an exact pass over a circuit
+        return False
+    if elimination.order.thin:  # even one pass would take a step for each of thousands of tables
         return False
     fewest = _ROWS_A_STEP * (passes - ASKING) * (1 + len(elimination.factors))
     return fewest <= elimination.order.rows < _HOPELESS * limits.maximum("options")
@@ -116,14 +117,10 @@ class Dense:
     def _require(self, tree: Tree) -> None:
         """Refuse a tree that is past a limit, and say what causes it."""
         (largest, memory), width = _needs(tree, self.passes), self.elimination.order.width
-        try:
-            limits.require(
-                "options", largest, f"the factored plan has width {width} and needs {{}} options in one table"
-            )
-            limits.require("memory", memory, f"the factored plan has width {width} and needs {{}} bytes")
-        except TooLargeError as error:
+        if largest > limits.maximum("options") or memory > limits.maximum("memory"):
             clique = [self.variables[number] for number in max(tree.scopes, key=tree.entries)]
-            raise CountsTooLargeError(str(error), culprits(clique, self.elimination.factors)) from None
+            what = f"the factored plan has width {width} and needs"
+            refuse(what, largest, "options in one table", memory, culprits(clique, self.elimination.factors))
 
     def _tables(self, schedule: Schedule) -> tuple[Table, ...]:
         tables = []

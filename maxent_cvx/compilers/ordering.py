@@ -32,11 +32,15 @@ class TooWideError(Exception):
 
 
 class Order(NamedTuple):
-    """An order of elimination, and where it places the scopes. Its tables have so many `rows` in all."""
+    """An order of elimination, and where it places the scopes. Its tables have so many `rows` in all.
+
+    It is `thin` if they are thousands, and small.
+    """
 
     rows: int
     width: int
     placement: Placement
+    thin: bool = False
 
     @property
     def variables(self) -> list[Variable]:
@@ -80,7 +84,7 @@ def _thin_order(scopes: Scopes, space: Space, widest: int) -> Order | None:
         width = max(width, len(separator))
         if rows > _THIN_ROWS * len(sizes) or width > min(widest, _THIN_WIDTH):
             return None
-    return Order(rows, width, placement)
+    return Order(rows, width, placement, thin=True)
 
 
 def _greedy(

@@ -49,6 +49,15 @@ def culprits(clique: Collection[Variable], factors: Iterable[Factor]) -> list[Fe
     return [origin for origin, weight in ties.most_common() if weight and origin is not None]
 
 
+def refuse(what: str, size: float, unit: str, memory: float, counts: Iterable[Feature]) -> None:
+    """Raise for the limit `options` or `memory`, whichever a plan is past. `what` starts the message."""
+    try:
+        limits.require("options", size, f"{what} {{}} {unit}")
+        limits.require("memory", memory, f"{what} {{}} bytes")
+    except TooLargeError as error:
+        raise CountsTooLargeError(str(error), counts) from None
+
+
 def free_log_sizes(signature: Signature, fixed: Mapping[Variable, int], assigned: Counter[str]) -> Iterator[float]:
     """For each predicate, the log size of its variables that are neither fixed nor among the so many `assigned`."""
     known = known_counts(fixed, signature)
@@ -102,12 +111,9 @@ class Plan:
             limits.require_memory(memory, "listing the worlds")
         elif size > limits.maximum("options") or memory > limits.maximum("memory"):
             width = f"has width {self.width} and " if self.formulation == "factored" else ""
-            try:
-                limits.require("options", size, f"the {self.formulation} circuit {width}needs {{}} options")
-                limits.require("memory", memory, f"the {self.formulation} circuit {width}needs {{}} bytes")
-            except TooLargeError as error:
-                factors = [factor for bucket in self.copies for factor in bucket.factors + bucket.hard]
-                raise CountsTooLargeError(str(error), culprits(self._largest.scope, factors)) from None
+            factors = [factor for bucket in self.copies for factor in bucket.factors + bucket.hard]
+            what = f"the {self.formulation} circuit {width}needs"
+            refuse(what, size, "options", memory, culprits(self._largest.scope, factors))
 
     def require_feasible(self) -> None:
         """Refuse the plan unless it is within the limit, or hard formulas may bring it there."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
 from itertools import chain, count
 from typing import TypeVar
 
@@ -45,20 +46,27 @@ class Scopes:
 class Placement:
     """Where scopes meet if variables are eliminated in some order. Buckets and variables go by their positions in it.
 
-    The other `variables` follow the order, and the top bucket, at the `end`, has none of its own. `buckets` has that of
-    each scope.
+    The other `variables` follow the order, and the top bucket, at the `end`, has none of its own.
     """
 
     def __init__(self, scopes: Scopes, order: Sequence[int]) -> None:
-        numbers = [*order, *range(len(order), len(scopes.variables))]
-        self.variables, self.end = list(map(scopes.variables.__getitem__, numbers)), len(order)
-        self._owners, self._members = scopes.owners, np.argsort(numbers)[scopes.members]
-        self.buckets: Ints = np.full(len(scopes.lengths), self.end)
-        np.minimum.at(self.buckets, self._owners, self._members)
+        self._scopes, self._numbers = scopes, [*order, *range(len(order), len(scopes.variables))]
+        self.variables, self.end = list(map(scopes.variables.__getitem__, self._numbers)), len(order)
+
+    @cached_property
+    def _members(self) -> Ints:
+        return np.argsort(self._numbers)[self._scopes.members]
+
+    @cached_property
+    def buckets(self) -> Ints:
+        """For each scope, the bucket of its first variable."""
+        buckets = np.full(len(self._scopes.lengths), self.end)
+        np.minimum.at(buckets, self._scopes.owners, self._members)
+        return buckets
 
     def separators(self) -> Iterator[list[int]]:
         """What each bucket passes on to a later one, in order."""
-        keys = np.sort(self.buckets[self._owners] * len(self.variables) + self._members)
+        keys = np.sort(self.buckets[self._scopes.owners] * len(self.variables) + self._members)
         buckets, members = np.divmod(keys[np.diff(keys, prepend=-1) > 0], len(self.variables))
         scopes = grouped(members.tolist(), buckets, self.end + 1)
         for at in range(self.end):
