@@ -24,7 +24,7 @@ from maxent_cvx.logic.worlds import Worlds
 # With few options a choice and many values, strided slices beat `reduceat`.
 _NARROW = 4
 _FEW_VALUES = 256
-_SMALL_MATRIX = 2**13  # cells: so few multiply faster as an array
+SMALL_MATRIX = 2**13  # cells: so few multiply faster as an array
 _MANY_ROWS, _SHORT_ROW = 10_000, 5  # of a sparse matrix, and the entries of one
 
 
@@ -108,7 +108,7 @@ class Layer:
     @cached_property
     def entering(self) -> Any:
         """`children`, for products with finite numbers."""
-        return self.children.toarray() if math.prod(self.children.shape) <= _SMALL_MATRIX else self.children
+        return self.children.toarray() if math.prod(self.children.shape) <= SMALL_MATRIX else self.children
 
     @cached_property
     def members(self) -> csr_array:
@@ -156,7 +156,7 @@ class Engine:
     @cached_property
     def scoring(self) -> Any:
         """`counts`, for products with finite numbers."""
-        if math.prod(self.counts.shape) <= _SMALL_MATRIX:
+        if math.prod(self.counts.shape) <= SMALL_MATRIX:
             return self.counts.toarray()
         # Many short rows of changing lengths defeat the processor's prediction of branches.
         short = self.option_count > max(_MANY_ROWS, self.counts.nnz / _SHORT_ROW)
@@ -230,7 +230,7 @@ class Circuit(Engine):
     @cached_property
     def inflows(self) -> list[Any]:
         """`parents`, for products with finite numbers."""
-        if math.prod(self.children.shape) > _SMALL_MATRIX:
+        if math.prod(self.children.shape) > SMALL_MATRIX:
             return self.parents
         transposed = self.children.toarray().T
         return [transposed[layer.choices] for layer in self.layers]

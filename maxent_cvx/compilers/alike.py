@@ -38,10 +38,10 @@ def plain_increments(buckets: Iterable[Bucket], space: Space) -> dict[Bucket, En
         return {}
     plain = list(chain(*by_shape.values()))
     numbers = np.array([len(bucket.factors) for bucket in plain])
-    conjunctions, starts, first = _conjunctions(plain, numbers), np.cumsum(numbers) - numbers, 0
+    conjunctions, starts = _conjunctions(plain, numbers), np.cumsum(numbers) - numbers
     found: list[Entries] = []
     for shape, alike in by_shape.items():
-        tables = slice(first, first := first + len(alike))
+        tables = slice(len(found), len(found) + len(alike))
         found += _increments(shape, conjunctions, starts[tables], numbers[tables])
     return dict(zip(plain, found, strict=True))
 
@@ -54,7 +54,7 @@ def _has_only_conjunctions(bucket: Bucket) -> bool:
 def _conjunctions(buckets: list[Bucket], numbers: Ints) -> Ints:
     """A column for each factor: its count, the bits of its atoms, and the bits of those that must be true.
 
-    A variable's bit is its place in its bucket. The last column is padding. The buckets have so many factors.
+    A variable's bit is its place in its bucket. The last column is padding. `numbers` counts each bucket's factors.
     """
     factors = [factor for bucket in buckets for factor in sorted(bucket.factors, key=attrgetter("role"))]
     scopes = Scopes([bucket.scope for bucket in buckets] + [factor.scope for factor in factors])

@@ -34,9 +34,11 @@ class _Literals(dict[str, Formula]):
     """Each is made once, however it is spaced."""
 
     def __missing__(self, text: str) -> Formula:
-        name = text.strip()
-        self[text] = literal = self[name] if name != text else Not(self[name[1:]]) if name[0] == "!" else Atom(name)
-        return literal
+        if text != text.strip():
+            self[text] = self[text.strip()]
+        else:
+            self[text] = Not(self[text[1:]]) if text[0] == "!" else Atom(text)
+        return self[text]
 
 
 class _Run(NamedTuple):

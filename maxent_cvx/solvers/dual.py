@@ -16,13 +16,11 @@ from scipy.sparse import csr_array
 
 from maxent_cvx.arrays import Bools, Floats, Numbers
 from maxent_cvx.circuits.arithmetic import Sparse, midpoints, product
-from maxent_cvx.circuits.circuit import Engine
+from maxent_cvx.circuits.circuit import SMALL_MATRIX, Engine
 from maxent_cvx.circuits.engines import ceiling, weigh
 from maxent_cvx.circuits.passes import LOWEST_LOG
 from maxent_cvx.programs.system import System
 from maxent_cvx.solvers import tolerances
-
-_SMALL_MATRIX = 2**13  # entries: so few multiply faster as an array
 
 
 @dataclass(frozen=True)
@@ -62,7 +60,7 @@ class Dual:
         lower = np.where(system.inequalities, 0.0, -np.inf)
         upper = np.full(len(lower), np.inf)
         matrix = system.coefficients
-        coefficients = matrix.toarray() if math.prod(matrix.shape) <= _SMALL_MATRIX else matrix
+        coefficients = matrix.toarray() if math.prod(matrix.shape) <= SMALL_MATRIX else matrix
         return cls(engine, coefficients, engine.log_weight, lower, upper, totals=system.totals, **fields)
 
     @property
