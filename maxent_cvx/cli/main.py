@@ -6,7 +6,6 @@ import io
 import os
 import pkgutil
 import sys
-import warnings
 from typing import cast
 
 import click
@@ -41,19 +40,13 @@ def commands() -> None:
     """Maximum-entropy reasoning with uncertain rules."""
 
 
-def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
-    click.echo(f"warning: {message}", err=True)
-
-
 def main(arguments: list[str] | None = None) -> int:
     """Run a command, print its report, and return the exit code."""
     arguments = sys.argv[1:] if arguments is None else arguments
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for names that the terminal's encoding lacks
     try:
-        with warnings.catch_warnings():
-            warnings.showwarning = _show_warning
-            outcome = commands.main(arguments, "maxent-cvx", standalone_mode=False)
+        outcome = commands.main(arguments, "maxent-cvx", standalone_mode=False)
     except click.ClickException as error:
         outcome = failure(InputError(error.format_message()))
     except InputError as error:

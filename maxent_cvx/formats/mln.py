@@ -5,7 +5,6 @@ from __future__ import annotations
 import bisect
 import functools
 import re
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -15,12 +14,7 @@ from maxent_cvx.formats.db import STRING, TERM, without_comments
 from maxent_cvx.formats.files import Source
 from maxent_cvx.formats.mln_abbreviations import ABBREVIATION, Meanings
 from maxent_cvx.formats.mln_clauses import MarkovLogicFile
-from maxent_cvx.formats.mln_readings import (
-    has_first_layout,
-    pracmln_rejects,
-    require_one_meaning,
-    require_own_variables,
-)
+from maxent_cvx.formats.mln_readings import pracmln_rejects, require_one_meaning, require_own_variables
 from maxent_cvx.formats.mln_statements import formulas_of, parse, statements
 from maxent_cvx.formats.mln_terms import Owner, Terms, settled
 from maxent_cvx.logic.conditionals import Conditional
@@ -157,7 +151,7 @@ class _Reader:
         return True
 
     def parse_all(self, formulas: list[tuple[int, str]], *, standard: bool) -> None:
-        read = functools.partial(parse, short=standard, tight=standard)
+        read = functools.partial(parse, standard=standard)
         self.parsed = [(at, weight, found) for at, text in formulas for weight, found in self.placed(at, read, text)]
 
     def places(self, parsed: Formula | Conditional) -> list[tuple[str, str]]:
@@ -188,7 +182,8 @@ class _Reader:
         if self.named:
             return Owner.STANDARD
         if not self.is_alchemys([statement for _, statement in formulas]):
-            self.require_one_meaning(formulas)
+            for at, statement in formulas:
+                self.placed(at, require_one_meaning, statement)
         return Owner.ALCHEMY
 
     def declares_lower_case(self, places: list[tuple[int, str, str]]) -> bool:
@@ -205,22 +200,6 @@ class _Reader:
         if self.closed or () in self.declarations.values() or self.capitalised:
             return True
         return any(map(pracmln_rejects, formulas))
-
-    def require_one_meaning(self, formulas: list[tuple[int, str]]) -> None:
-        """Version 0.1.0 left out the parentheses of (a ^ b) v c, and only its layout tells its files apart."""
-        stored = has_first_layout(self.source.text)
-        for at, statement in formulas:
-            try:
-                self.placed(at, require_one_meaning, statement)
-            except InputError as error:
-                if not stored:
-                    raise
-                self.placed(at, functools.partial(require_one_meaning, grouping=False), statement)
-                warnings.warn(
-                    f"{error.file}, line {error.line}: the file is laid out as version 0.1.0 wrote it, so it is "
-                    "read as Alchemy reads it. If it is meant for pracmln's StandardGrammar, say --format pracmln",
-                    stacklevel=2,
-                )
 
     def collect(self, parsed: Formula | Conditional, owner: Owner) -> None:
         """Add the constants of a formula to their sorts."""

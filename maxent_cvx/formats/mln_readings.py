@@ -39,12 +39,6 @@ _NOT_PRACMLNS = re.compile(
     r"|(?<!<)=>[^()<]*(?:\([^()]*\)[^()<]*)*=>"  # a chain
     r"|!=|\[|\n"
 )
-_NAMES = r"[^\s,(){}]+(?:, [^\s,(){}]+)*"
-_FIRST_LAYOUT = re.compile(
-    rf"(?:\S+ = \{{{_NAMES}\}}\n|[^\s(]+\({_NAMES}\)(?:  // many-valued)?\n)+\n"
-    r"(?:(?:-?\d+\.\d+|-?[\d.]+e[-+]\d+) .+\n|(?!-?[\d.]+ [^=]).*[.)]\n)++"
-)
-_LOOSE_SPACING = re.compile(r"  |,\S|\( | [),]|\S\^|\^\S|//|/\*")
 
 
 def pracmln_rejects(statement: str) -> bool:
@@ -52,26 +46,19 @@ def pracmln_rejects(statement: str) -> bool:
     return bool(_NOT_PRACMLNS.search(re.sub(STRING, '""', statement)))
 
 
-def has_first_layout(text: str) -> bool:
-    """Whether a file is laid out to the character as version 0.1.0 wrote its files."""
-    bare = re.sub(STRING, '""', text)
-    return bool(_FIRST_LAYOUT.fullmatch(bare)) and not _LOOSE_SPACING.search(bare.partition("\n\n")[2])
-
-
-def require_one_meaning(statement: str, *, grouping: bool = True) -> None:
-    """Without `grouping`, the programs may differ on whether ``^`` or ``v`` binds tighter."""
+def require_one_meaning(statement: str) -> None:
     if not ("+" in statement or "EXIST" in statement or ("^" in statement and re.search(r"\bv\b", statement))):
         return
-    readings = parse(statement), parse(statement, short=True, tight=grouping)
+    readings = parse(statement), parse(statement, standard=True)
     for (_, alchemys), (_, pracmlns) in zip(*readings, strict=True):
         if cause := _disagreement(formulas_of(alchemys)[0], formulas_of(pracmlns)[0]):
             raise InputError(
                 "this file may be for Alchemy or for pracmln's StandardGrammar, which differ here. "
-                f"{cause}. Or say whose it is, with --format alchemy or --format pracmln",
+                f"{cause}. Or say whose it is, with --format alchemy or --format pracmln. "
+                "What maxent_cvx 0.1.0 wrote is Alchemy's, and `convert --format alchemy` adds the parentheses",
                 offset=0,
             )
-        if grouping:
-            require_own_variables(formulas_of(pracmlns)[0], "~")
+        require_own_variables(formulas_of(pracmlns)[0], "~")
 
 
 def _disagreement(alchemys: Formula, pracmlns: Formula) -> str | None:

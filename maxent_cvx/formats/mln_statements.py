@@ -116,13 +116,10 @@ def formulas_of(parsed: Formula | Conditional) -> tuple[Formula, ...]:
     return parsed.formulas if isinstance(parsed, Conditional) else (parsed,)
 
 
-def parse(
-    statement: str, *, short: bool = False, tight: bool = False
-) -> list[tuple[float | None, Formula | Conditional]]:
+def parse(statement: str, *, standard: bool = False) -> list[tuple[float | None, Formula | Conditional]]:
     """The weight and the formula, or a conditional. A ``*`` before an atom gives one formula for each sign.
 
-    With `short`, every ``EXIST`` ends at its parenthesis, and with `tight`, ``v`` binds tighter than ``^``.
-    Both hold in pracmln's StandardGrammar.
+    With `standard`, it is read as pracmln's StandardGrammar reads it.
     """
     statement = _as_conditional(statement)
     weight, length = leading_weight(statement)
@@ -130,7 +127,7 @@ def parse(
         if weight is not None:
             raise InputError("a formula has a weight or a final full stop, which makes it hard, but not both", offset=0)
         weight, statement = math.inf, statement[:-1]
-    text = " " * length + _BINDER.sub(lambda match: _respelled(match, short), statement[length:])
+    text = " " * length + _BINDER.sub(lambda match: _respelled(match, standard), statement[length:])
     text = text.replace("=/=", " !=")
     start = "conditional" if weight is None and re.search(r"\]\s*(?:<[^<>]*>)?$", text) else "start"
     pieces = re.split(r'\*(?=(?:[^"]*"[^"]*")*[^"]*$)', text, maxsplit=10)
@@ -138,7 +135,7 @@ def parse(
     for signs in itertools.product(" !", repeat=len(pieces) - 1):
         variant = "".join(map(operator.add, pieces, (*signs, "")))
         try:
-            parsed = (_STANDARD if tight else _MLN).parse(variant, start=start)
+            parsed = (_STANDARD if standard else _MLN).parse(variant, start=start)
         except InputError as error:
             before = sum(len(line) + 1 for line in variant.split("\n")[: (error.line or 1) - 1])
             raise InputError(error.cause.replace("';'", "v"), offset=before + (error.column or 1) - 1) from None

@@ -73,14 +73,16 @@ def test_a_formula_with_two_meanings_is_refused(written, cause, write):
         mx.load(write("m.mln", PEOPLE + written))
 
 
-def test_the_first_releases_files_keep_alchemys_grouping(write):
+def test_the_first_releases_files_migrate_with_alchemys_grouping(write, run):
+    """Someone may type the same bytes for pracmln, so they get no answer until the user says whose they are."""
     text = "t = {A}\np(t)\nq(t)\nr(t)\n\np(x) ^ q(x) v r(x).\n"
-    with pytest.warns(UserWarning, match=r"line 6.*--format pracmln"):
-        assert mx.load(write("m.mln", text)).query("r(A)") == approx(4 / 5)
+    with pytest.raises(mx.InputError, match=r"line 6.*StandardGrammar.*0\.1\.0.*convert --format alchemy"):
+        mx.load(write("m.mln", text))
+    assert mx.load("m.mln", format="alchemy").query("r(A)") == approx(4 / 5)
+    run("convert", "m.mln", "migrated.mln", "--format", "alchemy")
+    assert mx.load("migrated.mln").query("r(A)") == approx(4 / 5)
     with pytest.raises(mx.InputError, match="StandardGrammar"):
         mx.load(write("m.mln", "// by hand\n" + text))
-    with pytest.raises(mx.InputError, match=r"line 7.*StandardGrammar"), pytest.warns(UserWarning, match="line 6"):
-        mx.load(write("m.mln", text + "EXIST y (p(y)) => r(x).\n"))
 
 
 @pytest.mark.parametrize(
