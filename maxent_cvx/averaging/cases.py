@@ -78,9 +78,7 @@ class Case:
         weights = np.zeros(self.system.size)
         weights[chosen] = 1
         theory = self.theory.forbidding(self.theory.counts[count] for count in chosen)
-        # The multipliers of a hard run may be far from those of any other.
-        guess = self.multipliers if self.face.survey.plain and not self.face.reductions else None
-        linear = replace(self.system.linear, theory=theory, guess=guess)
+        linear = replace(self.system.linear, theory=theory, guess=self.multipliers if self.face.ordinary else None)
         try:
             return Case(self.system, theory, support(linear, avoiding(self.engine, weights)))
         except InconsistentError:

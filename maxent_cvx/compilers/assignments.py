@@ -76,7 +76,7 @@ def _constrained_first(touching: dict[Variable, list[Factor]], seeded: Sequence[
 
 def _without_forbidden(columns: Ints, place: dict[Variable, int], hard: Sequence[Factor], space: Space) -> Ints:
     def truth(leaf: Leaf) -> Any:
-        at = place.get((leaf.name, leaf.args))
+        at = place.get(leaf.variable)
         return None if at is None else space.signature.holds(leaf, columns[at])
 
     if not hard:

@@ -126,7 +126,7 @@ class ClosedGrounder(Grounder):
             by_value: dict[Formula, list[Atom]] = defaultdict(list)
             for atom in dict.fromkeys(subformulas(formula)):
                 if isinstance(atom, Atom) and atom.name in self.known.mentioned:
-                    value = _Folder(self.signature, {(atom.name, atom.args): 0}).ground(formula, {})
+                    value = _Folder(self.signature, {atom.variable: 0}).ground(formula, {})
                     if isinstance(value, Truth):
                         by_value[value].append(atom)
             found[id(formula)] = formula, *max(by_value.items(), key=lambda item: len(item[1]), default=(FALSE, []))

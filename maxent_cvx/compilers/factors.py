@@ -84,7 +84,7 @@ class Factor:
     def values(self, column: Columns, rows: int, signature: Signature) -> Any:
         """Its values in some rows; a single value if it has no variables."""
         if isinstance(self.source, Formula):
-            return evaluate(self.source, lambda leaf: signature.holds(leaf, column((leaf.name, leaf.args))))
+            return evaluate(self.source, lambda leaf: signature.holds(leaf, column(leaf.variable)))
         if isinstance(self.source, np.ndarray):
             return self.source[tuple(map(column, self.scope))]
         return whole_numbers(self.source, Worlds(signature, rows, {v: column(v) for v in self.scope}))

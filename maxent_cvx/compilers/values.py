@@ -95,7 +95,7 @@ def _classes(variable: Variable, factors: Sequence[Factor], possible: dict[Varia
         elif variable in space.auxiliary:
             slices = values
         else:
-            own = [leaf for leaf in leaves(factor.source) if (leaf.name, leaf.args) == variable]
+            own = [leaf for leaf in leaves(factor.source) if leaf.variable == variable]
             slices = np.column_stack([space.signature.holds(leaf, values) for leaf in own])
         seen: dict[tuple[int, bytes], int] = {}
         labels = [seen.setdefault((label, row.tobytes()), len(seen)) for label, row in zip(labels, slices, strict=True)]

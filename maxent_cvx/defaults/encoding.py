@@ -122,7 +122,7 @@ class Encoding:
         return self.all([at_least[least], -at_least[min(most, highest) + 1]])
 
     def _atom(self, leaf: Leaf) -> int:
-        variable, predicate = (leaf.name, leaf.args), self.signature.predicates[leaf.name]
+        variable, predicate = leaf.variable, self.signature.predicates[leaf.name]
         if variable not in self._values:
             if predicate.values is None:
                 true = self.fresh()

@@ -107,7 +107,7 @@ def write(value: Any) -> str:
     lines = ["c t wmc", f"p cnf {len(atoms)} {len(found)}"]
     lines += [f"c x{at} is {atom}" for at, atom in enumerate(atoms, 1) if str(atom) != f"x{at}"]
     for at, atom in enumerate(atoms, 1):
-        false, true = value.weights.get((atom.name, atom.args), (1, 1))
+        false, true = value.weights.get(atom.variable, (1, 1))
         lines += [f"c p weight {at} {float(true)!r} 0", f"c p weight {-at} {float(false)!r} 0"]
     lines += [" ".join([*(str(numbers[literal]) for literal in clause), "0"]) for clause in found]
     return "\n".join(lines) + "\n"

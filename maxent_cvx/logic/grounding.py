@@ -134,7 +134,7 @@ class Grounder:
         if isinstance(formula, Leaf):
             if binding and isinstance(formula, Atom):
                 formula = Atom(formula.name, tuple([binding.get(term, term) for term in formula.args]), formula.value)
-            if self.known and (value := self.known.get((formula.name, formula.args))) is not None:
+            if self.known and (value := self.known.get(formula.variable)) is not None:
                 return TRUE if self.signature.holds(formula, value) else FALSE
             return formula
         if isinstance(formula, Quantifier):

@@ -111,7 +111,7 @@ class Worlds(Displayed):
 
     def truth(self, ground: Formula) -> Bools:
         """For each world, whether it satisfies a formula that `Grounder.ground` returned."""
-        values = evaluate(ground, lambda leaf: self.signature.holds(leaf, self.column((leaf.name, leaf.args))))
+        values = evaluate(ground, lambda leaf: self.signature.holds(leaf, self.column(leaf.variable)))
         return np.broadcast_to(values, self.size)
 
     def satisfy(self, formula: Formula | str) -> NDArray[np.bool_]:

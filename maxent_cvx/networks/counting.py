@@ -77,7 +77,7 @@ def _assignment(literal: Formula, signature: Signature) -> tuple[Variable, int]:
     if not isinstance(atom, Atom) or free_variables([atom], signature) or (atom.value and atom is not literal):
         raise InputError(f"only ground literals have weights, such as a, !a or x=v; '{literal}' is none")
     values = signature.predicates[atom.name].values
-    return (atom.name, atom.args), int(atom is literal) if values is None else values.position(str(atom.value)) or 0
+    return atom.variable, int(atom is literal) if values is None else values.position(str(atom.value)) or 0
 
 
 def encode(network: BayesianNetwork) -> WeightedFormula:

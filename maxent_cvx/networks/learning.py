@@ -51,7 +51,7 @@ class _World:
             if fact.truth is None:
                 raise data.fault(fact, f"learning needs every atom's value, but '{atom}' is unknown")
             if values is None or fact.truth:
-                cell = signature.cell((atom.name, atom.args))
+                cell = signature.cell(atom.variable)
                 value = fact.truth if values is None else values.position(str(atom.value)) or 0
                 if self.values[atom.name][cell] not in (-1, value):
                     raise data.fault(fact, f"an earlier line gives '{Atom(atom.name, atom.args)}' another value")

@@ -157,9 +157,7 @@ class Reasoner(Displayed):
             limits.checkpoint("finding the marginals")
             listed = len(marginals) + self.signature.predicates[atom.name].size - 1
             limits.require("instances", listed, "there are at least {} marginals; ask for some of them")
-            probabilities = (
-                vouching.marginal(self.weighted, (atom.name, atom.args), atom).tolist() if possible else None
-            )
+            probabilities = vouching.marginal(self.weighted, atom.variable, atom).tolist() if possible else None
             name, values = str(atom), self.signature.predicates[atom.name].values
             if values is None:
                 marginals[name] = probabilities and probabilities[1]

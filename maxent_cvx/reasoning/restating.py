@@ -43,10 +43,10 @@ def restated(kb: KnowledgeBase, system: System, numbers: Mapping[int, Any]) -> t
 
 
 def guess(model: Model | None, rows: int) -> Floats | None:
-    """The multipliers of an earlier model with so many rows, unless it was hard: those may be far from any other's."""
+    """The multipliers of an earlier model with so many rows, if it was ordinary."""
     if model is None or len(model.program.rows) != rows or model.program.linked:
         return None
-    ordinary = all(bundle.face.survey.plain and not bundle.face.reductions for bundle in model.program.bundles)
+    ordinary = all(bundle.face.ordinary for bundle in model.program.bundles)
     return model.result.multipliers if ordinary else None
 
 

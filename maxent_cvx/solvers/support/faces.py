@@ -67,6 +67,11 @@ class Face:
         return listed(self.engine)
 
     @property
+    def ordinary(self) -> bool:
+        """Whether other runs may start from its multipliers. Those of a hard run may be far from any other's."""
+        return self.survey.plain and not self.reductions
+
+    @property
     def cuts(self) -> tuple[Cut, ...]:
         return tuple(reduction.cut for reduction in self.reductions)
 
